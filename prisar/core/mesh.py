@@ -1,0 +1,18 @@
+"""A target's surface."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles in the body frame: +x the nose, +y the left, +z up, standing on the ground z = 0."""
+
+    vertices_m: np.ndarray  # (n, 3) float64
+    faces: np.ndarray  # (m, 3) int64, in any winding
+
+    @property
+    def extent_m(self) -> np.ndarray:
+        """Length, width and height (3,)."""
+        return np.ptp(self.vertices_m, axis=0)

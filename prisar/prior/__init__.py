@@ -1,0 +1,1 @@
+"""The geometric prior: rays, projection, calibration and simulated chips."""

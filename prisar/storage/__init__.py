@@ -1,0 +1,1 @@
+"""Output folders, atomic writes and format versions."""

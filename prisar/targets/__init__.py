@@ -1,0 +1,1 @@
+"""Target meshes: read from files, or built in."""

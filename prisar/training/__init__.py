@@ -1,0 +1,1 @@
+"""One loop and one augmentation, for generators and recognisers."""
