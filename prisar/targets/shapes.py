@@ -30,7 +30,7 @@ def loft(rings_m: ArrayLike) -> Mesh:
     index = np.arange(len(vertices_m), dtype=np.int64).reshape(rings_m.shape[:2])
     ahead = np.roll(index, -1, axis=1)
     quads = np.stack([index[:-1], ahead[:-1], ahead[1:], index[1:]], axis=-1).reshape(-1, 4)
-    fan = np.array([(0, corner, corner + 1) for corner in range(1, index.shape[1] - 1)])
+    fan = np.array([(0, corner, corner + 1) for corner in range(1, len(index[0]) - 1)])
     faces = np.concatenate([quads[:, :3], quads[:, [0, 2, 3]], index[0][fan[:, ::-1]], index[-1][fan]])
     inside_out = np.linalg.det(vertices_m[faces]).sum() < 0
     return Mesh(vertices_m, faces[:, ::-1].copy() if inside_out else faces)
