@@ -1,1 +1,24 @@
-"""PriSAR."""
+"""Generate SAR target chips at missing angles from a few real chips and a mesh."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that commands which need no torch start at once.
+_HOMES = {
+    "PriSARPipeline": "pipeline",
+    "InputError": "core.errors",
+    "Label": "core.label",
+    "ChipOptions": "data.reading",
+    "bundled": "storage.bundled",
+    "read_chips": "inputs",
+    "train": "workflow",
+    "fill": "workflow",
+    "generate": "workflow",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'prisar' has no attribute {name!r}")
+    return getattr(import_module(f"prisar.{_HOMES[name]}"), name)

@@ -1,5 +1,6 @@
 """A target's surface."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,3 +17,6 @@ class Mesh:
     def extent_m(self) -> np.ndarray:
         """Length, width and height (3,)."""
         return np.ptp(self.vertices_m, axis=0)
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.vertices_m[self.faces].tobytes()).hexdigest()

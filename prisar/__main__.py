@@ -1,0 +1,5 @@
+"""`python -m prisar`."""
+
+from prisar.cli.main import main
+
+main()

@@ -1,0 +1,182 @@
+"""The commands. Each imports its work when it runs, so that `--help` and `prior` never wait for torch."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from prisar.cli import options as shared
+from prisar.core.errors import InputError
+
+app = Typer(
+    help="Generate SAR target chips at missing angles, and learn whether your recogniser got better.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+
+
+@app.command()
+def fill(
+    chips: shared.Chips,
+    out: shared.Out,
+    test: Annotated[str | None, Option(help="Chips to judge on. They are never trained on.")] = None,
+    meshes: shared.Meshes = None,
+    model: Annotated[str | None, Option(help="Use this model instead of training one.")] = None,
+    step: Annotated[float | None, Option(metavar="DEG", help="Between azimuths. Default: 1.")] = None,
+    per_angle: Annotated[int, Option(min=1, help="Chips at each missing azimuth.")] = 1,
+    minutes: shared.Minutes = None,
+    steps: shared.Steps = None,
+    recogniser_steps: Annotated[
+        int | None, Option(min=1, help="Train each recogniser for this many steps.")
+    ] = None,
+    seed: shared.Seed = 0,
+    pixel_spacing: shared.Spacing = None,
+    plane: shared.Plane = None,
+    scale: shared.Scale = None,
+    radar_side: shared.RadarSide = None,
+    azimuth_zero: shared.AzimuthZero = None,
+    azimuth_direction: shared.AzimuthDirection = None,
+) -> None:
+    """Train on a few chips, generate the missing azimuths, and judge the result."""
+    options = _chip_options(pixel_spacing, plane, scale, radar_side, azimuth_zero, azimuth_direction)
+    report = _workflow(out).fill(
+        chips,
+        out=out,
+        test=test,
+        meshes=meshes,
+        model=model,
+        step_deg=step,
+        per_angle=per_angle,
+        minutes=minutes,
+        steps=steps,
+        recogniser_steps=recogniser_steps,
+        seed=seed,
+        options=options,
+    )
+    print(
+        f"Verdict{' (on simulated chips)' if report['simulated'] else ''}: {report['verdict']}. {report['reason']}"
+    )
+    print(f"Wrote {report['chips']['generated']:,} chips to {out / 'chips'}; see {out / 'report.html'}")
+
+
+@app.command()
+def train(
+    chips: shared.Chips,
+    out: shared.Out,
+    meshes: shared.Meshes = None,
+    start_from: Annotated[str | None, Option("--from", help="Start from this model.")] = None,
+    minutes: shared.Minutes = None,
+    steps: shared.Steps = None,
+    seed: shared.Seed = 0,
+    pixel_spacing: shared.Spacing = None,
+    plane: shared.Plane = None,
+    scale: shared.Scale = None,
+    radar_side: shared.RadarSide = None,
+    azimuth_zero: shared.AzimuthZero = None,
+    azimuth_direction: shared.AzimuthDirection = None,
+) -> None:
+    """Train a model on chips."""
+    options = _chip_options(pixel_spacing, plane, scale, radar_side, azimuth_zero, azimuth_direction)
+    _workflow(out).train(
+        chips,
+        out=out,
+        meshes=meshes,
+        start_from=start_from,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        options=options,
+    )
+    print(f"Wrote the model to {out}")
+
+
+@app.command()
+def generate(
+    out: shared.Out,
+    prompts: Annotated[
+        list[str] | None, Argument(help="Such as 'SAR image, T72, azimuth 35 degree'.")
+    ] = None,
+    like: Annotated[str | None, Option(help="Make a chip for each label of these chips, in order.")] = None,
+    model: Annotated[str, Option(help="A folder, a Hub id or a bundled model.")] = "mstar",
+    mesh: Annotated[str | None, Option(help="A mesh to use in place of the target's own.")] = None,
+    num: Annotated[int, Option(min=1, help="Chips for each prompt.")] = 1,
+    seed: shared.Seed = 0,
+    steps: Annotated[int | None, Option(help="Sampling steps.")] = None,
+    guidance: Annotated[float | None, Option(help="Higher is more typical, 1 is the most varied.")] = None,
+) -> None:
+    """Generate chips from prompts."""
+    sampling = {
+        name: value for name, value in (("steps", steps), ("guidance", guidance)) if value is not None
+    }
+    _workflow(out).generate(
+        prompts or [], out=out, like=like, model=model, mesh=mesh, num=num, seed=seed, **sampling
+    )
+    print(f"Wrote the chips to {out}")
+
+
+@app.command()
+def prior(
+    mesh_or_target: Annotated[str, Argument(help="A mesh file, or a built-in target such as T72.")],
+    azimuth: Annotated[float, Option(metavar="DEG", help="0 points the nose at the radar; clockwise.")],
+    depression: Annotated[float, Option(metavar="DEG", help="The line of sight below the horizontal.")],
+    out: Annotated[Path, Option(help="A new .png, .npz or .ply file.")],
+    pixel_spacing: Annotated[str, Option(metavar="METRES", help="Or RANGE,CROSS.")] = "0.2",
+    size: Annotated[int, Option(metavar="PX", help="The image's side.")] = 128,
+    units: Annotated[
+        Literal["m", "cm", "mm", "in", "ft"] | None, Option(help="The mesh file's units.")
+    ] = None,
+    length: Annotated[float | None, Option(metavar="METRES", help="Scale the mesh to this length.")] = None,
+    up: Annotated[Axis | None, Option(help="In the file's frame.")] = None,
+    nose: Annotated[Axis | None, Option(help="In the file's frame; write --nose=-x.")] = None,
+) -> None:
+    """Cast rays at a mesh, and write the prior."""
+    from prisar.core.geometry import ImageGrid
+    from prisar.core.label import Label
+    from prisar.prior.export import save_prior
+    from prisar.prior.projection import cast_prior, check_mesh_fits
+    from prisar.targets.reading import MeshOptions, open_mesh
+
+    range_m, cross_m = shared.parse_spacing(pixel_spacing)
+    grid = ImageGrid(
+        range_px=size, cross_range_px=size, range_spacing_m=range_m, cross_range_spacing_m=cross_m
+    )
+    view = grid.view(Label(target=mesh_or_target, azimuth_deg=azimuth, depression_deg=depression))
+    mesh = open_mesh(mesh_or_target, MeshOptions(units=units, length_m=length, up=up, nose=nose))
+    check_mesh_fits(mesh_or_target, mesh, grid)
+    save_prior(cast_prior(mesh, view, grid), out)
+    print(f"Wrote the prior to {out}")
+
+
+def _workflow(out: Path) -> Any:
+    from prisar.storage.output import check_output
+
+    check_output(out)  # before the seconds that torch takes to import
+    from prisar import workflow
+
+    return workflow
+
+
+def _chip_options(
+    spacing: str | None, plane: Any, scale: Any, side: Any, zero_deg: float | None, direction: Any
+) -> Any:
+    from prisar.data.reading import ChipOptions
+
+    return ChipOptions(
+        pixel_spacing_m=None if spacing is None else shared.parse_spacing(spacing),
+        plane=plane,
+        scale=scale,
+        radar_side=side,
+        azimuth_zero_deg=zero_deg,
+        azimuth_direction=direction,
+    )
+
+
+def main() -> None:
+    try:
+        app(prog_name="prisar")
+    except (InputError, OSError) as error:
+        print(f"prisar: {error}", file=sys.stderr)
+        sys.exit(2)

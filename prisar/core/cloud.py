@@ -1,0 +1,28 @@
+"""What the ray caster returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class ScatterCloud:
+    """Echoes at their phase centres, in the body frame."""
+
+    points_m: np.ndarray  # (n, 3)
+    energy: np.ndarray  # (n,) linear, weighted by each ray's area in square metres
+    bounce: np.ndarray  # (n,) reflections on the path, from 1
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """One view of a mesh on an image grid."""
+
+    cloud: ScatterCloud
+    bounce_images: np.ndarray  # (3, H, W) energy after one, two, and three or more reflections
+    shadow: np.ndarray  # (H, W) 1 where the ground is hidden
+
+    @property
+    def image(self) -> np.ndarray:
+        """The target's energy (H, W), linear, without ground clutter."""
+        return self.bounce_images.sum(axis=0)

@@ -1,0 +1,42 @@
+"""Progress and time left, on stderr."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, done: float = 0.0) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the fraction done. A terminal gets one live line; a log, one every 30 s."""
+    live = sys.stderr.isatty()
+    start = shown = time.monotonic()
+
+    def show(text: str, end: str) -> None:
+        print(f"\r{text:<72}" if live else text, end=end, file=sys.stderr, flush=True)
+
+    def update(fraction: float) -> None:
+        nonlocal shown
+        now = time.monotonic()
+        if now - shown > (0.5 if live else 30) and fraction > done:
+            shown = now
+            left_s = (now - start) * max(0.0, 1 - fraction) / (fraction - done)
+            show(f"{title}: {fraction:.0%}, {timedelta(seconds=round(left_s))} left", "" if live else "\n")
+
+    yield update
+    show(f"{title}: done in {timedelta(seconds=round(time.monotonic() - start))}", "\n")
+
+
+def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
+    with progress(title) as update:
+        for count, item in enumerate(items, 1):
+            yield item
+            update(count / total)

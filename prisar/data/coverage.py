@@ -1,0 +1,42 @@
+"""Which angles a set of chips covers, and which it lacks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prisar.core.errors import InputError
+from prisar.core.label import DEPRESSION_GROUP_DEG, Label
+
+
+def angle_between_deg(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
+    return np.abs((np.subtract(a, b) + 180) % 360 - 180)
+
+
+def observations(labels: Sequence[Label]) -> dict[Label, list[int]]:
+    """Indices of the labels that differ only in azimuth, largest group first. Close depressions are one."""
+    groups: list[list[float]] = []
+    for depression_deg in sorted(label.angles_deg[1] for label in labels):
+        if not groups or depression_deg - groups[-1][0] > DEPRESSION_GROUP_DEG:
+            groups.append([])
+        groups[-1].append(depression_deg)
+    usual_deg = {value: group[len(group) // 2] for group in groups for value in group}
+    found: dict[Label, list[int]] = {}
+    for index, label in enumerate(labels):
+        key = replace(label, azimuth_deg=None, depression_deg=usual_deg[label.angles_deg[1]])
+        found.setdefault(key, []).append(index)
+    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+
+def missing_labels(labels: Sequence[Label], step_deg: float) -> list[Label]:
+    """For each observation, the multiples of `step_deg` that have no chip within half a step."""
+    if not 0.1 <= step_deg <= 180:
+        raise InputError(f"The step must be 0.1 to 180 degrees, not {step_deg:g}.")
+    wanted_deg, missing = np.arange(0, 360 - 1e-6, step_deg), []
+    for observation, indices in observations(labels).items():
+        have_deg = np.array([labels[index].azimuth_deg for index in indices])
+        gaps_deg = angle_between_deg(wanted_deg[:, None], have_deg).min(axis=1)
+        missing += [
+            replace(observation, azimuth_deg=float(az)) for az in wanted_deg[gaps_deg >= step_deg / 2]
+        ]
+    return missing

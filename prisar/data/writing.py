@@ -1,0 +1,33 @@
+"""Chips as images beside a metadata.csv."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from prisar.core.chip import Chip, Radiometry
+from prisar.core.geometry import ImageGrid
+from prisar.data.images import write_image
+from prisar.data.table import FORMULA, HEADERS
+
+METADATA = "metadata.csv"
+
+
+def write_chips(chips: Iterable[Chip], grid: ImageGrid, radiometry: Radiometry, folder: Path) -> None:
+    """Stream chips into a new folder."""
+    folder.mkdir()
+    shared = asdict(grid) | {"scale": radiometry.scale}
+    with (folder / METADATA).open("w", newline="", encoding="utf-8") as file:
+        table = csv.DictWriter(file, list(HEADERS), extrasaction="ignore")
+        table.writeheader()
+        for index, chip in enumerate(chips):
+            # Numbers only: `datasets` would take a target called "test" in a file's name for a split.
+            path = write_image(chip.pixels, folder / f"{index:06d}")
+            row = (
+                shared
+                | asdict(chip.label)
+                | {"file_name": path.name, "seed": chip.seed, "source": chip.source}
+            )
+            table.writerow(
+                {key: FORMULA.sub("'", cell) if isinstance(cell, str) else cell for key, cell in row.items()}
+            )

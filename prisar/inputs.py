@@ -1,0 +1,30 @@
+"""What `CHIPS` may stand for."""
+
+from pathlib import Path
+
+from prisar.core.chip import ChipSet
+from prisar.core.errors import InputError
+from prisar.core.label import Label
+from prisar.data.reading import ChipOptions, read_chip_files, read_label_table
+from prisar.prior.example import example_chips
+
+Chips = str | Path | ChipSet
+EXAMPLE = "example"
+
+
+def read_chips(source: Chips, options: ChipOptions | None = None) -> ChipSet:
+    """Read a table of labels or the folder that holds one; "example" is a small simulated set."""
+    if isinstance(source, ChipSet):
+        return source
+    if source != EXAMPLE:
+        return read_chip_files(Path(source), options or ChipOptions())
+    if options not in (None, ChipOptions()):
+        raise InputError("The example knows its own spacing, scale and conventions. Leave those options out.")
+    return example_chips()
+
+
+def read_labels(source: Chips) -> list[Label]:
+    """The labels alone: a table's images need not exist."""
+    if isinstance(source, ChipSet) or source == EXAMPLE:
+        return read_chips(source).labels
+    return read_label_table(Path(source))

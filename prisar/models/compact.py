@@ -1,0 +1,155 @@
+"""The compact backbone: a pixel-space flow model that trains on a laptop.
+
+A UNet draws the window about the target; the rest of a chip is only clutter, and gets three convolutions.
+Neither normalises over space, so both take any size.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from torch import Tensor, nn
+
+from prisar.core.geometry import View
+from prisar.core.label import Label
+from prisar.models.text import TEXT_FEATURES, text_features
+
+STRIDE_PX = 8  # a window's sides are multiples of this
+CONTRAST = 4.0  # from the square root of amplitude to the flow's units
+DATA_STD = 0.45
+STATE_FEATURES = 10
+
+
+class Condition(NamedTuple):
+    vector: Tensor  # (B, embedding_size) from the fusion network
+    maps: Tensor  # (B, map_channels, H, W)
+    level: Tensor  # (B,) the clutter's mean square-root amplitude
+    distortion: Tensor  # (B, 3) the mirror, turn and gain that training applied; zeros ask for none
+
+
+def _zeroed(layer: nn.Module) -> nn.Module:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, width: int, embedding_size: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.film = nn.Linear(embedding_size, 2 * width)
+        self.conv2 = _zeroed(nn.Conv2d(width, width, 3, padding=1, bias=False))
+
+    def forward(self, x: Tensor, embedding: Tensor) -> Tensor:
+        scale, shift = self.film(embedding)[..., None, None].chunk(2, dim=1)
+        return x + self.conv2(F.silu(torch.addcmul(shift, self.conv1(x), 1 + scale)))
+
+
+class CompactBackbone(ModelMixin, ConfigMixin):
+    @register_to_config
+    def __init__(
+        self,
+        widths: Sequence[int] = (32, 64, 128),
+        down_blocks: Sequence[int] = (1, 1, 2),
+        up_blocks: Sequence[int] = (1, 2),
+        embedding_size: int = 128,
+        map_channels: int = 10,
+        clutter_width: int = 16,
+    ) -> None:
+        super().__init__()
+
+        def stages(counts: Sequence[int]) -> nn.ModuleList:
+            return nn.ModuleList(
+                nn.ModuleList(ResidualBlock(width, embedding_size) for _ in range(count))
+                for width, count in zip(widths, counts, strict=False)
+            )
+
+        self.text = nn.Linear(TEXT_FEATURES, embedding_size)
+        self.state = nn.Sequential(
+            nn.Linear(STATE_FEATURES + 3, embedding_size),
+            nn.SiLU(),
+            nn.Linear(embedding_size, embedding_size),
+        )
+        self.embed = nn.Sequential(nn.SiLU(), nn.Linear(embedding_size, embedding_size), nn.SiLU())
+        self.stem = nn.Conv2d(1, widths[0], 6, stride=2, padding=2)
+        self.map_stem = _zeroed(nn.Conv2d(map_channels, widths[0], 2, stride=2))
+        self.down, self.up = stages(down_blocks), stages(up_blocks)
+        self.shrink = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
+        self.grow = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in pairwise(widths))
+        self.head = _zeroed(nn.Conv2d(widths[0], 4, 3, padding=1))
+
+        self.clutter_state = nn.Sequential(
+            nn.Linear(STATE_FEATURES, 64), nn.SiLU(), nn.Linear(64, 3 * clutter_width)
+        )
+        self.clutter_stem = nn.Conv2d(1, clutter_width, 6, stride=2, padding=2)
+        self.clutter_body = nn.Conv2d(clutter_width, clutter_width, 3, padding=1)
+        self.clutter_head = _zeroed(nn.Conv2d(clutter_width, 4, 1))
+
+    def encode_text(self, labels: Sequence[Label], views: Sequence[View]) -> Tensor:
+        """`F_t` (B, embedding_size)."""
+        return self.text(torch.from_numpy(text_features(labels, views)).to(self.device, self.dtype))
+
+    def empty_text(self) -> Tensor:
+        return self.text.bias
+
+    def encode_image(self, amplitude: Tensor, level: Tensor) -> Tensor:
+        """Amplitude (B, 1, H, W), about 1 at full scale, to the flow's space, where clutter has no mean."""
+        return CONTRAST * (amplitude.sqrt() - level.view(-1, 1, 1, 1))
+
+    def decode(self, sample: Tensor, level: Tensor) -> Tensor:
+        return (sample / CONTRAST + level.view(-1, 1, 1, 1)).clamp(min=0).square()
+
+    def image_features(self, sample: Tensor) -> Tensor:
+        """`F_i` (B, 16)."""
+        return F.adaptive_avg_pool2d(sample, 4).flatten(1)
+
+    def forward(self, noisy: Tensor, sigma: Tensor, condition: Condition) -> Tensor:
+        """The velocity (B, 1, H, W) in the window, at noise levels (B,)."""
+        state = torch.cat([_state_features(sigma, condition.level), condition.distortion], dim=1)
+        embedding = self.embed(self.state(state) + condition.vector)
+        scaled, linear = _precondition(noisy, sigma)
+        x = _channels_last(self.stem(scaled)) + self.map_stem(_channels_last(condition.maps))
+        skips = []
+        for depth, stage in enumerate(self.down):
+            for block in stage:
+                x = block(x, embedding)
+            if depth < len(self.shrink):
+                skips.append(x)
+                x = self.shrink[depth](x)
+        for depth in reversed(range(len(self.up))):
+            x = self.grow[depth](x) + skips[depth]
+            for block in self.up[depth]:
+                x = block(x, embedding)
+        return linear + F.pixel_shuffle(self.head(x), 2)
+
+    def predict_clutter(self, noisy: Tensor, sigma: Tensor, level: Tensor) -> Tensor:
+        """The velocity (B, 1, H, W) of open ground."""
+        scale, shift, gate = self.clutter_state(_state_features(sigma, level))[..., None, None].chunk(
+            3, dim=1
+        )
+        scaled, linear = _precondition(noisy, sigma)
+        rows, columns = noisy.shape[-2:]
+        x = _channels_last(self.clutter_stem(F.pad(scaled, (0, columns % 2, 0, rows % 2))))
+        x = torch.addcmul(shift, x, 1 + scale)
+        x = (x + F.silu(self.clutter_body(F.silu(x)))) * (1 + gate)
+        return linear + F.pixel_shuffle(self.clutter_head(x), 2)[..., :rows, :columns]
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+def _state_features(sigma: Tensor, level: Tensor) -> Tensor:
+    phases = torch.pi * sigma[:, None] * sigma.new_tensor([0.5, 1, 2, 4])
+    return torch.cat([phases.cos(), phases.sin(), 6 * level[:, None] - 2, level[:, None].log() + 1], dim=1)
+
+
+def _precondition(noisy: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
+    """The input at unit variance, and the exact velocity of white Gaussian data, which the network corrects."""
+    sigma = sigma.view(-1, 1, 1, 1)
+    variance = sigma**2 + ((1 - sigma) * DATA_STD) ** 2
+    return noisy * variance.rsqrt(), noisy * ((sigma - (1 - sigma) * DATA_STD**2) / variance)

@@ -1,0 +1,44 @@
+"""Simulated chips: a prior seen through the radar's point response, with speckle and clutter."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+from scipy.signal import windows
+
+from prisar.core.cloud import Prior
+from prisar.core.geometry import ImageGrid
+
+CLUTTER_PER_M2 = 0.03  # grass, in the prior's units of energy
+NOISE_SHARE = 0.06  # of the clutter's power: what is left in a shadow
+TAYLOR_BROADENING = 1.19  # half-power width times bandwidth, for a -35 dB Taylor window
+
+
+def over_clutter(energy: np.ndarray, grid: ImageGrid) -> np.ndarray:
+    """A prior's energy as a multiple of what a pixel of open ground gives."""
+    return energy / float(CLUTTER_PER_M2 * grid.spacing_m.prod())
+
+
+@lru_cache(maxsize=8)
+def passband(size_px: int, spacing_m: float, resolution_m: float) -> np.ndarray:
+    """The -35 dB Taylor window (size_px,) in FFT order, whose response is `resolution_m` wide at half power."""
+    position = fft.fftfreq(size_px, spacing_m) * resolution_m / TAYLOR_BROADENING
+    window = np.interp(position, np.linspace(-0.5, 0.5, 257), windows.taylor(257, 4, 35), left=0, right=0)
+    return (window / np.sqrt(np.mean(window**2))).astype(np.float32)
+
+
+def focus(field: np.ndarray, grid: ImageGrid, resolution_m: float) -> np.ndarray:
+    """Convolve a complex field (H, W) with the point response, keeping the power of white speckle."""
+    along = passband(grid.range_px, grid.range_spacing_m, resolution_m)
+    across = passband(grid.cross_range_px, grid.cross_range_spacing_m, resolution_m)
+    return fft.ifft2(fft.fft2(field) * along[:, None] * across)
+
+
+def simulate_amplitude(
+    prior: Prior, grid: ImageGrid, resolution_m: float, rng: np.random.Generator
+) -> np.ndarray:
+    """One single-look image (H, W), scaled so that open ground has a mean power of 1."""
+    target = over_clutter(prior.image, grid)
+    power = target + (1 - NOISE_SHARE) * (1 - prior.shadow) + NOISE_SHARE
+    speckle = rng.standard_normal((*grid.shape, 2), np.float32).view(np.complex64)[..., 0]
+    return np.abs(focus(np.sqrt(power / 2, dtype=np.float32) * speckle, grid, resolution_m))

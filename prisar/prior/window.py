@@ -1,0 +1,65 @@
+"""The part of a chip that a target and its shadow can reach."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from prisar.core.geometry import ImageGrid, Offset, View
+from prisar.core.mesh import Mesh
+from prisar.prior.imaging import over_clutter
+from prisar.prior.projection import CENTRED, cast_prior
+from prisar.prior.scattering import PriorSettings
+
+MARGIN_PX = 2
+# Shares of the pixels at each side: a stray echo or a mast's shadow is not worth the rows that it takes.
+ECHOES_LEFT_OUT, SHADOW_LEFT_OUT = 0.002, 0.02
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle of the standard image."""
+
+    top: int
+    left: int
+    rows: int
+    columns: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.rows), slice(self.left, self.left + self.columns)
+
+    @property
+    def bounds_px(self) -> np.ndarray:
+        return np.array([[self.top, self.left], [self.top + self.rows, self.left + self.columns]])
+
+    @classmethod
+    def covering(cls, bounds_px: Iterable[np.ndarray], grid: ImageGrid, stride_px: int) -> Self:
+        """The least window with sides in whole strides that holds all the bounds (2, 2), as far as the grid does."""
+        corners = np.vstack(list(bounds_px)).clip(0, grid.shape)
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        size = np.minimum(-((low - high) // stride_px), np.array(grid.shape) // stride_px).clip(4) * stride_px
+        start = ((low + high - size) // 2).clip(0, grid.shape - size)
+        return cls(*start.tolist(), *size.tolist())
+
+
+@lru_cache(maxsize=16)
+def reach_px(
+    mesh: Mesh, grid: ImageGrid, settings: PriorSettings, depression_deg: float, offset: Offset = CENTRED
+) -> np.ndarray:
+    """Bounds (2, 2) on where a target outshines the clutter or hides it, at any azimuth."""
+    echoes, shadows = [np.array([grid.shape]) // 2], [np.array([grid.shape]) // 2]
+    for azimuth_deg in range(15, 360, 30):
+        prior = cast_prior(
+            mesh, View(azimuth_deg=azimuth_deg, depression_deg=depression_deg), grid, offset, settings
+        )
+        echoes.append(np.argwhere(over_clutter(prior.image, grid) > 2))
+        shadows.append(np.argwhere(prior.shadow))
+    corners = np.vstack([_bounds(echoes, ECHOES_LEFT_OUT), _bounds(shadows, SHADOW_LEFT_OUT)])
+    return np.stack([corners.min(axis=0) - MARGIN_PX, corners.max(axis=0) + MARGIN_PX])
+
+
+def _bounds(pixels: list[np.ndarray], left_out: float) -> np.ndarray:
+    return np.quantile(np.vstack(pixels), [left_out, 1 - left_out], axis=0).round().astype(int)

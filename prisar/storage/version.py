@@ -1,0 +1,12 @@
+"""The version of what users store. A change that older models would not survive needs a migration here."""
+
+from prisar.core.errors import InputError
+
+MODEL_FORMAT = 1
+
+
+def check_format(version: int) -> None:
+    if version > MODEL_FORMAT:
+        raise InputError(
+            f"This model is in format {version}, and this prisar reads up to {MODEL_FORMAT}. Upgrade it."
+        )

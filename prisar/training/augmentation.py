@@ -1,0 +1,77 @@
+"""The classical augmentation that generators and recognisers share. It works on standard amplitude images."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from prisar.prior.window import Window
+
+
+class Distortion(NamedTuple):
+    mirror: Tensor  # (B,) 1 where left and right are swapped
+    turn_deg: Tensor  # (B,) clockwise, after the mirror
+    shift_px: Tensor  # (B, 2) whole rows and columns
+    log_gain: Tensor  # (B,)
+
+    def azimuth_deg(self, original_deg: Tensor) -> Tensor:
+        return ((1 - 2 * self.mirror) * original_deg + self.turn_deg) % 360
+
+
+@dataclass(frozen=True, kw_only=True)
+class Augmentation:
+    """The strong recipe by default: mirror, turns, shifts, gain from 0.6 to 1.6, speckle and noise."""
+
+    mirror_share: float = 0.5
+    turn_deg: float = 15.0
+    turn_share: float = 0.8  # a turn blurs the speckle a little, so some chips stay as they are
+    shift_px: int = 4
+    log_gain: float = 0.5
+    speckle: float = 0.4
+    noise: float = 0.08  # of full scale
+
+    def draw(self, count: int) -> Distortion:
+        mirror, turned, turn, gain = torch.rand(4, count)
+        return Distortion(
+            (mirror < self.mirror_share).float(),
+            (turned < self.turn_share) * (2 * turn - 1) * self.turn_deg,
+            torch.randint(-self.shift_px, self.shift_px + 1, (count, 2)),
+            (2 * gain - 1) * self.log_gain,
+        )
+
+    def roughen(self, amplitude: Tensor) -> Tensor:
+        """Multiply by speckle and add noise, each at a random strength for each image (B, 1, H, W)."""
+        speckle, noise = torch.rand(2, len(amplitude), 1, 1, 1)
+        rough = amplitude * (1 + self.speckle * speckle * torch.randn_like(amplitude))
+        return (rough + self.noise * noise**2 * torch.randn_like(amplitude)).abs()
+
+
+NO_AUGMENTATION = Augmentation(mirror_share=0, turn_deg=0, shift_px=0, log_gain=0, speckle=0, noise=0)
+
+
+def distort(
+    amplitude: Tensor,
+    distortion: Distortion,
+    window: Window,
+    pivot_px: Tensor,
+    aspect: Tensor,
+    mode: str = "bicubic",
+) -> Tensor:
+    """The window (B, 1, rows, columns) of images (B, 1, H, W) after a distortion about pivots (B, 2).
+
+    Turns are made in metres on the ground: `aspect` (B,) is a pixel's length in range over its width.
+    """
+    pivot_px = (2 * pivot_px).round() / 2  # so that a mirror alone moves whole pixels
+    origin_px = (pivot_px + distortion.shift_px)[..., None, None]
+    down = torch.arange(window.top, window.top + window.rows)[:, None] - origin_px[:, 0]
+    right = torch.arange(window.left, window.left + window.columns) - origin_px[:, 1]
+    turn, aspect = distortion.turn_deg.deg2rad()[:, None, None], aspect[:, None, None]
+    flip = 1 - 2 * distortion.mirror[:, None, None]
+    rows = (turn.cos() * down + pivot_px[:, 0, None, None]) - turn.sin() / aspect * right
+    columns = (flip * turn.sin() * aspect * down + pivot_px[:, 1, None, None]) + flip * turn.cos() * right
+    height, width = amplitude.shape[-2:]
+    where = torch.stack([columns * (2 / (width - 1)) - 1, rows * (2 / (height - 1)) - 1], dim=-1)
+    warped = F.grid_sample(amplitude, where, mode, "reflection", align_corners=True)
+    return warped.clamp(min=0) * distortion.log_gain.exp().view(-1, 1, 1, 1)

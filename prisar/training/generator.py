@@ -1,0 +1,96 @@
+"""Training a PriSAR model on a set of chips."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from prisar.core.chip import ChipSet
+from prisar.core.mesh import Mesh
+from prisar.core.progress import say
+from prisar.models.compact import CompactBackbone
+from prisar.models.encoder import PointEncoder
+from prisar.models.fusion import Fusion
+from prisar.pipeline import PriSARPipeline
+from prisar.prior.calibration import fit_offset
+from prisar.prior.scattering import PriorSettings
+from prisar.profile import DataProfile
+from prisar.saving import load_network, make_scheduler
+from prisar.simulator import Placement, Simulator
+from prisar.storage.bundled import STARTING_WEIGHTS
+from prisar.training.flow import FlowObjective, clutter_level
+from prisar.training.loop import Budget, best_device, optimise
+
+
+@dataclass(frozen=True)
+class Start:
+    """The networks that training starts from, and the chips that they have seen."""
+
+    encoder: PointEncoder
+    fusion: Fusion
+    backbone: CompactBackbone
+    seen: frozenset[int] = frozenset()
+
+    @classmethod
+    def simulated(cls) -> Self:
+        return cls(*(load_network(STARTING_WEIGHTS, name) for name in ("encoder", "fusion", "backbone")))
+
+    @classmethod
+    def of(cls, pipe: PriSARPipeline) -> Self:
+        return cls(pipe.encoder, pipe.fusion, pipe.backbone, frozenset(pipe.profile.seen))
+
+
+def train_generator(
+    chips: ChipSet,
+    meshes: dict[str, Mesh],
+    start: Start,
+    budget: Budget,
+    seed: int,
+    checkpoint: Path | None = None,
+) -> PriSARPipeline:
+    """Calibrate, cast the priors and train `start`'s networks in place. The budget's minutes cover all three."""
+    began = time.monotonic()
+    amplitudes = chips.amplitudes()
+    simulator = _calibrate(chips, amplitudes, meshes)
+    scale, ceiling = chips.full_scale, float(amplitudes.max())
+    scaled = torch.from_numpy(amplitudes)[:, None].div_(scale)
+    levels = clutter_level(scaled[..., *simulator.window.slices]).numpy()
+    profile = DataProfile.build(chips, levels, scale, ceiling, set(start.seen))
+    pipe = PriSARPipeline(
+        profile, simulator, start.encoder.eval(), start.fusion, start.backbone, make_scheduler()
+    )
+    objective = FlowObjective(pipe.to(best_device()), chips, scaled)
+
+    if budget.minutes:
+        left = budget.minutes - (time.monotonic() - began) / 60
+        budget = replace(budget, minutes=max(left, budget.minutes / 10))
+    trained = nn.ModuleDict({"fusion": pipe.fusion, "backbone": pipe.backbone})
+    steps = optimise(
+        trained,
+        objective,
+        budget,
+        title="Training",
+        learning_rate=3e-3,
+        weight_decay=0.05,
+        seed=seed,
+        checkpoint=checkpoint,
+    )
+    say(f"Trained for {steps} steps")
+    return pipe
+
+
+def _calibrate(chips: ChipSet, amplitudes: np.ndarray, meshes: dict[str, Mesh]) -> Simulator:
+    grid, labels, placements = chips.grid, chips.labels, {}
+    for target, mesh in meshes.items():
+        own = [index for index, label in enumerate(labels) if label.target == target]
+        offset = fit_offset(mesh, amplitudes[own], [grid.view(labels[index]) for index in own], grid)
+        placements[target] = Placement(mesh, offset)
+        say(
+            f"{target}: {len(own)} chips; the mesh sits {offset.range_m:+.2f} m in range, "
+            f"{offset.cross_range_m:+.2f} m across and {offset.forward_m:+.2f} m forward"
+        )
+    return Simulator.build(placements, grid, PriorSettings(), min(label.angles_deg[1] for label in labels))
