@@ -43,9 +43,7 @@ def encode_geometry(
         for scene, prior, voxels, encoded in zip(distinct, priors, clouds, by_cloud, strict=True)
     ]
     order = [distinct[scene] for scene in scenes]
-    return Geometry(
-        [priors[i] for i in order], vectors[order], torch.from_numpy(np.stack(maps)).to(vectors)[order]
-    )
+    return Geometry([priors[i] for i in order], vectors[order], torch.from_numpy(np.stack(maps)).to(vectors)[order])
 
 
 def _maps(

@@ -94,9 +94,7 @@ class PriSARPipeline(DiffusionPipeline):
             raise InputError(f"The number of steps must be 1 to 1000, not {num_inference_steps}.")
         if not 0 <= guidance_scale <= 20:
             raise InputError(f"The guidance scale must be 0 to 20, not {guidance_scale}.")
-        return [
-            self.profile.complete(item if isinstance(item, Label) else parse_prompt(item)) for item in prompts
-        ]
+        return [self.profile.complete(item if isinstance(item, Label) else parse_prompt(item)) for item in prompts]
 
     @torch.no_grad()
     def __call__(
@@ -132,12 +130,9 @@ class PriSARPipeline(DiffusionPipeline):
             )
             images += [self.profile.radiometry.to_stored(grid.to_stored(image)) for image in amplitude]
             priors += [
-                Prior(p.cloud, grid.to_stored(p.bounce_images), grid.to_stored(p.shadow))
-                for p in geometry.priors
+                Prior(p.cloud, grid.to_stored(p.bounce_images), grid.to_stored(p.shadow)) for p in geometry.priors
             ]
-        output = PriSAROutput(
-            np.stack(images) if output_type == "np" else list(map(Image.fromarray, images)), priors
-        )
+        output = PriSAROutput(np.stack(images) if output_type == "np" else list(map(Image.fromarray, images)), priors)
         return output if return_dict else output.to_tuple()
 
     def generate(self, labels: Sequence[Label], seed: int, **options: Any) -> Iterator[Chip]:
@@ -146,22 +141,16 @@ class PriSARPipeline(DiffusionPipeline):
         for batch in self._batches(len(labels)):
             seeds = range(seed, seed + len(labels))[batch]
             generators = [torch.Generator().manual_seed(chip_seed) for chip_seed in seeds]
-            images, _ = self(
-                labels[batch], generator=generators, output_type="np", return_dict=False, **options
-            )
+            images, _ = self(labels[batch], generator=generators, output_type="np", return_dict=False, **options)
             for pixels, label, chip_seed in zip(images, labels[batch], seeds, strict=True):
                 yield Chip(pixels, self.profile.complete(label), source, chip_seed)
 
     def _batches(self, count: int) -> list[slice]:
         """On a CPU, small enough to stay in the cache."""
-        size = max(
-            1, (16 if self.device.type == "cpu" else 256) * 128**2 // int(np.prod(self.simulator.grid.shape))
-        )
+        size = max(1, (16 if self.device.type == "cpu" else 256) * 128**2 // int(np.prod(self.simulator.grid.shape)))
         return [slice(start, start + size) for start in range(0, count, size)]
 
-    def _place(
-        self, labels: list[Label], mesh: Mesh | str | Path | None
-    ) -> tuple[dict[str, Placement], Window]:
+    def _place(self, labels: list[Label], mesh: Mesh | str | Path | None) -> tuple[dict[str, Placement], Window]:
         if mesh is None:
             return self.simulator.placements, self.simulator.window
         mesh = mesh if isinstance(mesh, Mesh) else open_mesh(mesh)
@@ -206,9 +195,7 @@ class PriSARPipeline(DiffusionPipeline):
         condition = condition._replace(maps=condition.maps.contiguous(memory_format=torch.channels_last))
         inside, blend = (..., *window.slices), _feather(window, grid.shape).to(device, dtype)
 
-        scheduler = copy.deepcopy(
-            self.scheduler
-        )  # it keeps state between steps, which concurrent calls must not share
+        scheduler = copy.deepcopy(self.scheduler)  # it keeps state between steps, which concurrent calls must not share
         scheduler.set_timesteps(steps, device=device)
         for timestep, sigma in zip(scheduler.timesteps, scheduler.sigmas, strict=False):
             noisy, sigmas = sample.to(dtype), torch.full_like(condition.level, float(sigma))

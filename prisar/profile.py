@@ -36,9 +36,7 @@ class DataProfile(ArrayStore):
         self.radiometry = Radiometry(**stored_as)
 
     @classmethod
-    def build(
-        cls, chips: ChipSet, levels: np.ndarray, full_scale: float, ceiling: float, inherited: set[int]
-    ) -> Self:
+    def build(cls, chips: ChipSet, levels: np.ndarray, full_scale: float, ceiling: float, inherited: set[int]) -> Self:
         """`levels` (n,) are the chips' clutter levels; `inherited`, the chips that the starting weights had seen."""
         groups = observations(chips.labels)
         clutter = [
@@ -80,9 +78,7 @@ class DataProfile(ArrayStore):
         clutter = self.array("clutter")
         _, azimuths_deg, levels = clutter[clutter[:, 0] == self._observation_of(label)].T
         nearest = np.argsort(angle_between_deg(azimuths_deg, label.angles_deg[0]), kind="stable")[:4]
-        pick, jitter = torch.rand(
-            2, generator=generator, device=generator.device if generator else None
-        ).tolist()
+        pick, jitter = torch.rand(2, generator=generator, device=generator.device if generator else None).tolist()
         return float(levels[nearest[int(pick * len(nearest))]]) * (1 + LEVEL_JITTER * (2 * jitter - 1))
 
     def _observation_of(self, label: Label) -> int:
@@ -96,9 +92,7 @@ class DataProfile(ArrayStore):
             if (wanted := getattr(label, field)) is None:
                 continue
             values = [getattr(known, field) for known in candidates]
-            candidates = [
-                known for known, value in zip(candidates, values, strict=True) if _near(field, wanted, value)
-            ]
+            candidates = [known for known, value in zip(candidates, values, strict=True) if _near(field, wanted, value)]
             if not candidates:
                 raise InputError(
                     f"The model was not trained for {target} with {field.split('_')[0]} {wanted}. It knows "

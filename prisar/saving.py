@@ -47,19 +47,13 @@ def load_components(
         if isinstance(source, Path) or source.count("/") != 1 or folder.parent.exists():
             raise InputError(f"There is no model at {source}. Give its folder, a Hub id or a bundled model.")
         try:
-            folder = Path(
-                snapshot_download(source, allow_patterns=["*.json", "*.safetensors"], **hub_options)
-            )
+            folder = Path(snapshot_download(source, allow_patterns=["*.json", "*.safetensors"], **hub_options))
         except (OSError, ValueError) as error:
             raise InputError(f"{source} is not a folder, and the Hub did not give it: {error}") from error
     if not (folder / INDEX).is_file():
-        raise InputError(
-            f"{source} has no {INDEX}. Give the folder that `train` wrote, or the `model` of a `fill`."
-        )
+        raise InputError(f"{source} has no {INDEX}. Give the folder that `train` wrote, or the `model` of a `fill`.")
     try:
-        components = {
-            name: load_network(folder, name, dtype or torch_dtype or torch.float32) for name in COMPONENTS
-        }
+        components = {name: load_network(folder, name, dtype or torch_dtype or torch.float32) for name in COMPONENTS}
         scheduler = getattr(diffusers, json.loads((folder / INDEX).read_text())["scheduler"][1])
         return components | {"scheduler": scheduler.from_pretrained(folder / "scheduler")}
     except InputError:

@@ -45,18 +45,13 @@ class Simulator(ArrayStore):
         settings: PriorSettings,
         lowest_depression_deg: float,
     ) -> Self:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for index, (mesh, _) in enumerate(placements.values()):
             arrays |= {f"vertices_{index}": mesh.vertices_m, f"faces_{index}": mesh.faces.astype("<i4")}
-        bounds = [
-            reach_px(mesh, grid, settings, lowest_depression_deg, offset)
-            for mesh, offset in placements.values()
-        ]
+        bounds = [reach_px(mesh, grid, settings, lowest_depression_deg, offset) for mesh, offset in placements.values()]
         return cls.holding(
             arrays,
-            offsets=[
-                {"target": target, "offset": asdict(offset)} for target, (_, offset) in placements.items()
-            ],
+            offsets=[{"target": target, "offset": asdict(offset)} for target, (_, offset) in placements.items()],
             image_grid=asdict(grid),
             prior_settings=asdict(settings),
             target_window=asdict(Window.covering(bounds, grid, STRIDE_PX)),

@@ -125,21 +125,15 @@ def fill(
     out, effort = Path(out), _effort(chips)
     check_output(out)
     if model and (meshes, minutes, steps) != (None, None, None):
-        raise InputError(
-            "--model skips training, so --meshes, --minutes and --steps do nothing. Use `train --from`."
-        )
+        raise InputError("--model skips training, so --meshes, --minutes and --steps do nothing. Use `train --from`.")
     budget, real = _budget(chips, minutes, steps), _read_posed(chips, options)
     step_deg = effort.step_deg if step_deg is None else step_deg
-    recogniser_steps = Budget(
-        steps=effort.recogniser_steps if recogniser_steps is None else recogniser_steps
-    ).steps
+    recogniser_steps = Budget(steps=effort.recogniser_steps if recogniser_steps is None else recogniser_steps).steps
     assert recogniser_steps
     labels = _labels_to_fill(real, step_deg, per_angle)
     given = open_model(model) if model else None
     if given:
-        real.check_like(
-            given.simulator.grid, given.profile.radiometry, "The chips", "the model", conventions=True
-        )
+        real.check_like(given.simulator.grid, given.profile.radiometry, "The chips", "the model", conventions=True)
         given.check_inputs(labels)
     surfaces = {} if given else _meshes(real, meshes, None)
 
@@ -172,9 +166,7 @@ def fill(
                 _write_generated(open_model(out / "model"), labels, seed, partial, **FILL_SAMPLING)
         generated = read_chips(out / "chips")
         judgement = (
-            judge(real, generated, tested, seen, steps=recogniser_steps, seed=seed, work=work)
-            if tested
-            else UNTESTED
+            judge(real, generated, tested, seen, steps=recogniser_steps, seed=seed, work=work) if tested else UNTESTED
         )
         with publishing(out, REPORT) as staged:
             return write_report(judgement, real, generated, tested, settings, staged)
@@ -233,8 +225,6 @@ def _digest(labels: list[Label]) -> str:
     return hashlib.sha256(repr(labels).encode()).hexdigest()
 
 
-def _write_generated(
-    pipe: PriSARPipeline, labels: list[Label], seed: int, folder: Path, **options: Any
-) -> None:
+def _write_generated(pipe: PriSARPipeline, labels: list[Label], seed: int, folder: Path, **options: Any) -> None:
     chips = track(pipe.generate(labels, seed, **options), len(labels), f"Generating {len(labels):,} chips")
     write_chips(chips, pipe.simulator.grid, pipe.profile.radiometry, folder)

@@ -29,9 +29,7 @@ def fill(
     per_angle: Annotated[int, Option(min=1, help="Chips at each missing azimuth.")] = 1,
     minutes: shared.Minutes = None,
     steps: shared.Steps = None,
-    recogniser_steps: Annotated[
-        int | None, Option(min=1, help="Train each recogniser for this many steps.")
-    ] = None,
+    recogniser_steps: Annotated[int | None, Option(min=1, help="Train each recogniser for this many steps.")] = None,
     seed: shared.Seed = 0,
     pixel_spacing: shared.Spacing = None,
     plane: shared.Plane = None,
@@ -56,9 +54,7 @@ def fill(
         seed=seed,
         options=options,
     )
-    print(
-        f"Verdict{' (on simulated chips)' if report['simulated'] else ''}: {report['verdict']}. {report['reason']}"
-    )
+    print(f"Verdict{' (on simulated chips)' if report['simulated'] else ''}: {report['verdict']}. {report['reason']}")
     print(f"Wrote {report['chips']['generated']:,} chips to {out / 'chips'}; see {out / 'report.html'}")
 
 
@@ -96,9 +92,7 @@ def train(
 @app.command()
 def generate(
     out: shared.Out,
-    prompts: Annotated[
-        list[str] | None, Argument(help="Such as 'SAR image, T72, azimuth 35 degree'.")
-    ] = None,
+    prompts: Annotated[list[str] | None, Argument(help="Such as 'SAR image, T72, azimuth 35 degree'.")] = None,
     like: Annotated[str | None, Option(help="Make a chip for each label of these chips, in order.")] = None,
     model: Annotated[str, Option(help="A folder, a Hub id or a bundled model.")] = "mstar",
     mesh: Annotated[str | None, Option(help="A mesh to use in place of the target's own.")] = None,
@@ -108,12 +102,8 @@ def generate(
     guidance: Annotated[float | None, Option(help="Higher is more typical, 1 is the most varied.")] = None,
 ) -> None:
     """Generate chips from prompts."""
-    sampling = {
-        name: value for name, value in (("steps", steps), ("guidance", guidance)) if value is not None
-    }
-    _workflow(out).generate(
-        prompts or [], out=out, like=like, model=model, mesh=mesh, num=num, seed=seed, **sampling
-    )
+    sampling = {name: value for name, value in (("steps", steps), ("guidance", guidance)) if value is not None}
+    _workflow(out).generate(prompts or [], out=out, like=like, model=model, mesh=mesh, num=num, seed=seed, **sampling)
     print(f"Wrote the chips to {out}")
 
 
@@ -125,9 +115,7 @@ def prior(
     out: Annotated[Path, Option(help="A new .png, .npz or .ply file.")],
     pixel_spacing: Annotated[str, Option(metavar="METRES", help="Or RANGE,CROSS.")] = "0.2",
     size: Annotated[int, Option(metavar="PX", help="The image's side.")] = 128,
-    units: Annotated[
-        Literal["m", "cm", "mm", "in", "ft"] | None, Option(help="The mesh file's units.")
-    ] = None,
+    units: Annotated[Literal["m", "cm", "mm", "in", "ft"] | None, Option(help="The mesh file's units.")] = None,
     length: Annotated[float | None, Option(metavar="METRES", help="Scale the mesh to this length.")] = None,
     up: Annotated[Axis | None, Option(help="In the file's frame.")] = None,
     nose: Annotated[Axis | None, Option(help="In the file's frame; write --nose=-x.")] = None,
@@ -140,9 +128,7 @@ def prior(
     from prisar.targets.reading import MeshOptions, open_mesh
 
     range_m, cross_m = shared.parse_spacing(pixel_spacing)
-    grid = ImageGrid(
-        range_px=size, cross_range_px=size, range_spacing_m=range_m, cross_range_spacing_m=cross_m
-    )
+    grid = ImageGrid(range_px=size, cross_range_px=size, range_spacing_m=range_m, cross_range_spacing_m=cross_m)
     view = grid.view(Label(target=mesh_or_target, azimuth_deg=azimuth, depression_deg=depression))
     mesh = open_mesh(mesh_or_target, MeshOptions(units=units, length_m=length, up=up, nose=nose))
     check_mesh_fits(mesh_or_target, mesh, grid)

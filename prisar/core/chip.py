@@ -27,19 +27,11 @@ class Radiometry:
         if self.scale not in get_args(Scale):
             raise InputError(f"The scale must be amplitude, power or db, not {self.scale!r}.")
         if self.scale == "db" and self.dtype != "float32":
-            raise InputError(
-                "Integer pixels do not say how many decibels a step is. Save them as float TIFF."
-            )
+            raise InputError("Integer pixels do not say how many decibels a step is. Save them as float TIFF.")
 
     def to_amplitude(self, pixels: np.ndarray) -> np.ndarray:
         values = pixels.astype(np.float32)
-        return (
-            10 ** (values / 20)
-            if self.scale == "db"
-            else np.sqrt(values)
-            if self.scale == "power"
-            else values
-        )
+        return 10 ** (values / 20) if self.scale == "db" else np.sqrt(values) if self.scale == "power" else values
 
     def to_stored(self, amplitude: np.ndarray) -> np.ndarray:
         if self.scale == "db":
@@ -89,9 +81,7 @@ class ChipSet:
 
     def amplitudes(self, shape: tuple[int, int] | None = None) -> np.ndarray:
         """Standard images (n, H, W) of linear amplitude, cropped about the middle."""
-        crops = [
-            central_crop(self.grid.to_standard(chip.pixels), shape or self.grid.shape) for chip in self.chips
-        ]
+        crops = [central_crop(self.grid.to_standard(chip.pixels), shape or self.grid.shape) for chip in self.chips]
         return self.radiometry.to_amplitude(np.stack(crops))
 
     @cached_property

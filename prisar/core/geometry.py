@@ -72,9 +72,7 @@ class ImageGrid:
             ("azimuth_direction", AzimuthDirection),
         ]:
             if getattr(self, name) not in get_args(kind):
-                raise InputError(
-                    f"The {name} must be {' or '.join(get_args(kind))}, not {getattr(self, name)!r}."
-                )
+                raise InputError(f"The {name} must be {' or '.join(get_args(kind))}, not {getattr(self, name)!r}.")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,9 +93,7 @@ class ImageGrid:
     def view(self, label: Label) -> View:
         azimuth_deg, depression_deg = label.angles_deg
         sign = 1 if self.azimuth_direction == "clockwise" else -1
-        return View(
-            azimuth_deg=(self.azimuth_zero_deg + sign * azimuth_deg) % 360, depression_deg=depression_deg
-        )
+        return View(azimuth_deg=(self.azimuth_zero_deg + sign * azimuth_deg) % 360, depression_deg=depression_deg)
 
     def ground_spacing_m(self, depression_deg: float) -> np.ndarray:
         """How much level ground (2,) a pixel covers in range and cross-range."""
@@ -105,9 +101,7 @@ class ImageGrid:
 
     def pivot_px(self, offset: Offset) -> np.ndarray:
         """Row and column (2,) about which the target turns."""
-        return (np.array(self.shape) - 1) / 2 + np.array(
-            [-offset.range_m, offset.cross_range_m]
-        ) / self.spacing_m
+        return (np.array(self.shape) - 1) / 2 + np.array([-offset.range_m, offset.cross_range_m]) / self.spacing_m
 
     def body_to_pixel(self, points_m: np.ndarray, view: View, offset: Offset) -> np.ndarray:
         """Rows and columns (n, 2) in the standard image at which points (n, 3) appear."""

@@ -27,13 +27,9 @@ class Label:
                 raise InputError(f"The azimuth must be a number of degrees, not {self.azimuth_deg}.")
             object.__setattr__(self, "azimuth_deg", round(self.azimuth_deg % 360, 6) % 360)
         if self.depression_deg is not None and not 0 < self.depression_deg < 90:
-            raise InputError(
-                f"The depression must lie between 0 and 90 degrees, not {self.depression_deg:g}."
-            )
+            raise InputError(f"The depression must lie between 0 and 90 degrees, not {self.depression_deg:g}.")
         if self.resolution_m is not None and not 0 < self.resolution_m < 1e3:
-            raise InputError(
-                f"The resolution must be a positive number of metres, not {self.resolution_m:g}."
-            )
+            raise InputError(f"The resolution must be a positive number of metres, not {self.resolution_m:g}.")
         if self.polarization is not None:
             object.__setattr__(self, "polarization", self.polarization.upper())
             if self.polarization not in POLARIZATIONS:

@@ -53,9 +53,7 @@ def parse_prompt(prompt: str) -> Label:
     parts = re.split(r"[,;]", _FIELD.sub(take, text))
     rest = [part.strip().removesuffix(" at") for part in parts if name_key(part) not in ("", "at")]
     if len(rest) != 1:
-        cause = (
-            f"only one of {', '.join(map(repr, rest))} can be the target" if rest else "it names no target"
-        )
+        cause = f"only one of {', '.join(map(repr, rest))} can be the target" if rest else "it names no target"
         raise InputError(f"Cannot read the prompt {prompt!r}: {cause}. Write it like {EXAMPLE!r}.")
     return Label(target=rest[0], **fields)
 

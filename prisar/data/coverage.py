@@ -36,7 +36,5 @@ def missing_labels(labels: Sequence[Label], step_deg: float) -> list[Label]:
     for observation, indices in observations(labels).items():
         have_deg = np.array([labels[index].azimuth_deg for index in indices])
         gaps_deg = angle_between_deg(wanted_deg[:, None], have_deg).min(axis=1)
-        missing += [
-            replace(observation, azimuth_deg=float(az)) for az in wanted_deg[gaps_deg >= step_deg / 2]
-        ]
+        missing += [replace(observation, azimuth_deg=float(az)) for az in wanted_deg[gaps_deg >= step_deg / 2]]
     return missing

@@ -14,16 +14,12 @@ RANGE_DB = 40
 def contact_sheet(rows: Sequence[tuple[str, Sequence[np.ndarray]]], full_scale: float) -> Image.Image:
     """Captioned rows of amplitude images of one size, shown as square roots so that shadows can be seen."""
     height, width = rows[0][1][0].shape
-    sheet = Image.new(
-        "L", ((width + 2) * max(len(images) for _, images in rows) - 2, (height + 2) * len(rows) - 2)
-    )
+    sheet = Image.new("L", ((width + 2) * max(len(images) for _, images in rows) - 2, (height + 2) * len(rows) - 2))
     for row, (caption, images) in enumerate(rows):
         for column, amplitude in enumerate(images):
             grey = (255 * np.sqrt((amplitude / full_scale).clip(0, 1))).astype(np.uint8)
             sheet.paste(Image.fromarray(grey), (column * (width + 2), row * (height + 2)))
-        ImageDraw.Draw(sheet).text(
-            (3, row * (height + 2) + 2), caption, fill=255, stroke_width=2, stroke_fill=0
-        )
+        ImageDraw.Draw(sheet).text((3, row * (height + 2) + 2), caption, fill=255, stroke_width=2, stroke_fill=0)
     return sheet
 
 

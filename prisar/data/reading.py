@@ -53,9 +53,7 @@ def read_chip_files(source: Path, options: ChipOptions) -> ChipSet:
     }
     radiometry = Radiometry(scale=words.pop("scale", "amplitude"), dtype=types[0])
     if radiometry.scale != "db" and min(chip.pixels.min() for chip in chips) < 0:
-        raise InputError(
-            f"{source} has negative pixels, so they are not {radiometry.scale}. Pass --scale db."
-        )
+        raise InputError(f"{source} has negative pixels, so they are not {radiometry.scale}. Pass --scale db.")
 
     range_m, cross_m = options.pixel_spacing_m or (
         _shared_number(rows, "range_spacing_m"),
@@ -79,18 +77,14 @@ def read_chip_files(source: Path, options: ChipOptions) -> ChipSet:
 
 def _rows(source: Path) -> tuple[Path, list[Row]]:
     if not source.exists():
-        raise InputError(
-            f"There is no file or folder {source}. Give a table of labels, its folder, or `example`."
-        )
+        raise InputError(f"There is no file or folder {source}. Give a table of labels, its folder, or `example`.")
     table = source
     if source.is_dir():
         tables = sorted(path for path in source.iterdir() if path.suffix.lower() in (".csv", ".tsv"))
         tables = [path for path in tables if path.name.lower() == "metadata.csv"] or tables
         if len(tables) != 1:
             found = ", ".join(path.name for path in tables) or "no table"
-            raise InputError(
-                f"{source} has no metadata.csv (found {found}). Give the table of labels itself."
-            )
+            raise InputError(f"{source} has no metadata.csv (found {found}). Give the table of labels itself.")
         table = tables[0]
     if table.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{table} is an image, and has no labels. Give a CSV table that lists it.")
@@ -124,7 +118,5 @@ def _shared_word(rows: list[Row], column: str) -> Any:
 def _shared_number(rows: list[Row], column: str) -> float | None:
     values = [value for row in rows if (value := row.number(column)) is not None]
     if values and not np.allclose(min(values), max(values), rtol=SPACING_TOLERANCE, atol=0):
-        raise InputError(
-            f"The table's {column} runs from {min(values):g} to {max(values):g}. A set of chips has one."
-        )
+        raise InputError(f"The table's {column} runs from {min(values):g} to {max(values):g}. A set of chips has one.")
     return float(np.median(values)) if values else None

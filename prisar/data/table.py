@@ -55,9 +55,7 @@ def read_table(path: Path) -> list[Row]:
         text = path.read_text(encoding="utf-8-sig")
         for delimiter in ",;\t|":
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            lines = [
-                (f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]) for cells in reader
-            ]
+            lines = [(f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]) for cells in reader]
             for start, (where, header) in enumerate(lines[:50]):
                 columns = _columns(where, header)
                 if {"file_name", "target"} <= columns.keys():
@@ -65,9 +63,7 @@ def read_table(path: Path) -> list[Row]:
                     return [_row(*line, columns, len(header)) for line in body]
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not a table in UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    raise InputError(
-        f"{path} has no header with a file_name (or path) column and a target (or class) column."
-    )
+    raise InputError(f"{path} has no header with a file_name (or path) column and a target (or class) column.")
 
 
 def _columns(where: str, header: list[str]) -> dict[str, int]:
@@ -88,6 +84,4 @@ def _row(where: str, cells: list[str], columns: dict[str, int], width: int) -> R
     for needed in ("file_name", "target"):
         if needed not in found:
             raise InputError(f"{where} has no {needed}. Fill it in or delete the line.")
-    return Row(
-        where, {name: cell.removeprefix("'") if FORMULA.match(cell) else cell for name, cell in found.items()}
-    )
+    return Row(where, {name: cell.removeprefix("'") if FORMULA.match(cell) else cell for name, cell in found.items()})

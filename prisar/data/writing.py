@@ -23,11 +23,7 @@ def write_chips(chips: Iterable[Chip], grid: ImageGrid, radiometry: Radiometry, 
         for index, chip in enumerate(chips):
             # Numbers only: `datasets` would take a target called "test" in a file's name for a split.
             path = write_image(chip.pixels, folder / f"{index:06d}")
-            row = (
-                shared
-                | asdict(chip.label)
-                | {"file_name": path.name, "seed": chip.seed, "source": chip.source}
-            )
+            row = shared | asdict(chip.label) | {"file_name": path.name, "seed": chip.seed, "source": chip.source}
             table.writerow(
                 {key: FORMULA.sub("'", cell) if isinstance(cell, str) else cell for key, cell in row.items()}
             )

@@ -42,9 +42,7 @@ def _moved(images: Tensor, shape: list[int], mirror: float, turn_deg: float) -> 
     ones, (height, width) = torch.ones(len(images)), images.shape[-2:]
     distortion = Distortion(mirror * ones, turn_deg * ones, torch.zeros(len(images), 2), 0 * ones)
     window = Window(height // 2 - shape[0] // 2, width // 2 - shape[1] // 2, *shape)
-    return distort(
-        images, distortion, window, ones[:, None] * torch.tensor([height - 1, width - 1]) / 2, ones
-    )
+    return distort(images, distortion, window, ones[:, None] * torch.tensor([height - 1, width - 1]) / 2, ones)
 
 
 def _detail(amplitude: Tensor) -> Tensor:

@@ -41,9 +41,7 @@ def write_report(
     }
     sheet = io.BytesIO()
     side_by_side(train, generated).save(sheet, "PNG")
-    template = Environment(loader=PackageLoader("prisar.evaluation", ""), autoescape=True).get_template(
-        "report.html"
-    )
+    template = Environment(loader=PackageLoader("prisar.evaluation", ""), autoescape=True).get_template("report.html")
     folder.mkdir()
     (folder / "report.html").write_text(
         template.render(report, sheet=base64.b64encode(sheet.getvalue()).decode()), "utf-8"

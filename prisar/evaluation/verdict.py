@@ -34,9 +34,7 @@ def check_test_chips(test: ChipSet, train: ChipSet) -> None:
     """Refuse test chips that a recogniser of the training chips could not be asked about."""
     test.check_like(train.grid, train.radiometry, "The test chips", "the training chips")
     if strangers := [target for target in test.targets if find_name(target, train.targets) is None]:
-        raise InputError(
-            f"The test chips show {', '.join(strangers)}, which no training chip does. Leave them out."
-        )
+        raise InputError(f"The test chips show {', '.join(strangers)}, which no training chip does. Leave them out.")
     crop_px = Framing.of(train).crop_px
     if np.less(test.grid.shape, crop_px).any():
         raise InputError(
@@ -47,11 +45,13 @@ def check_test_chips(test: ChipSet, train: ChipSet) -> None:
 def obstacle(test: ChipSet, seen: set[int]) -> str | None:
     """Why these test chips can give no verdict, if they cannot. `seen` are fingerprints of trained-on chips."""
     if leaked := sum(chip.fingerprint in seen for chip in test.chips):
-        return f"{leaked} of the {len(test)} test chips were trained on, by this model, an earlier one or the recogniser."
+        return (
+            f"{leaked} of the {len(test)} test chips were trained on, by this model, an earlier one or the recogniser."
+        )
     if len(test.targets) < 2:
         return "The test chips show one target, so there is nothing to tell apart."
     if (count := _clusters(test).max() + 1) < MIN_CLUSTERS:
-        return f"The test chips cover {count} sectors of {CLUSTER_DEG} degrees over all targets; a verdict needs {MIN_CLUSTERS}."
+        return f"The test chips cover {count} sectors of {CLUSTER_DEG} degrees in all; a verdict needs {MIN_CLUSTERS}."
     return None
 
 
@@ -93,13 +93,7 @@ def decide(correct: dict[str, np.ndarray], clusters: np.ndarray, unknown_because
     accuracy = {arm: accuracy_interval(hits, clusters) for arm, hits in correct.items()}
     gain = gain_interval(correct["generated"], correct["classical"], clusters)
     return Judgement(
-        verdict="unknown"
-        if unknown_because
-        else "gain"
-        if gain.low > 0
-        else "harm"
-        if gain.high < 0
-        else "no gain",
+        verdict="unknown" if unknown_because else "gain" if gain.low > 0 else "harm" if gain.high < 0 else "no gain",
         reason=unknown_because
         or (
             f"With generated chips the recogniser names {accuracy['generated'].mean:.1%} of the test chips, against "

@@ -21,7 +21,5 @@ def open_model(source: str | Path) -> PriSARPipeline:
 def weights_digest(pipe: PriSARPipeline) -> str:
     digest = hashlib.sha256()
     for name in COMPONENTS:
-        digest.update(
-            save({key: value.contiguous() for key, value in getattr(pipe, name).state_dict().items()})
-        )
+        digest.update(save({key: value.contiguous() for key, value in getattr(pipe, name).state_dict().items()}))
     return digest.hexdigest()

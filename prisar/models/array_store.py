@@ -22,9 +22,7 @@ class ArrayStore(ModelMixin, ConfigMixin):
 
     @classmethod
     def holding(cls, arrays: dict[str, np.ndarray], **config: Any) -> Self:
-        layout = {
-            name: {"dtype": array.dtype.str, "shape": list(array.shape)} for name, array in arrays.items()
-        }
+        layout = {name: {"dtype": array.dtype.str, "shape": list(array.shape)} for name, array in arrays.items()}
         store = cls(layout=layout, **config)
         for name, array in arrays.items():
             setattr(store, name, torch.from_numpy(np.frombuffer(array.tobytes(), np.uint8).copy()))

@@ -6,7 +6,7 @@ Neither normalises over space, so both take any size.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -62,7 +62,7 @@ class CompactBackbone(ModelMixin, ConfigMixin):
     ) -> None:
         super().__init__()
 
-        def stages(counts: Sequence[int]) -> nn.ModuleList:
+        def stages(counts: Sequence[int]) -> Any:
             return nn.ModuleList(
                 nn.ModuleList(ResidualBlock(width, embedding_size) for _ in range(count))
                 for width, count in zip(widths, counts, strict=False)
@@ -82,9 +82,7 @@ class CompactBackbone(ModelMixin, ConfigMixin):
         self.grow = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in pairwise(widths))
         self.head = _zeroed(nn.Conv2d(widths[0], 4, 3, padding=1))
 
-        self.clutter_state = nn.Sequential(
-            nn.Linear(STATE_FEATURES, 64), nn.SiLU(), nn.Linear(64, 3 * clutter_width)
-        )
+        self.clutter_state = nn.Sequential(nn.Linear(STATE_FEATURES, 64), nn.SiLU(), nn.Linear(64, 3 * clutter_width))
         self.clutter_stem = nn.Conv2d(1, clutter_width, 6, stride=2, padding=2)
         self.clutter_body = nn.Conv2d(clutter_width, clutter_width, 3, padding=1)
         self.clutter_head = _zeroed(nn.Conv2d(clutter_width, 4, 1))
@@ -128,9 +126,7 @@ class CompactBackbone(ModelMixin, ConfigMixin):
 
     def predict_clutter(self, noisy: Tensor, sigma: Tensor, level: Tensor) -> Tensor:
         """The velocity (B, 1, H, W) of open ground."""
-        scale, shift, gate = self.clutter_state(_state_features(sigma, level))[..., None, None].chunk(
-            3, dim=1
-        )
+        scale, shift, gate = self.clutter_state(_state_features(sigma, level))[..., None, None].chunk(3, dim=1)
         scaled, linear = _precondition(noisy, sigma)
         rows, columns = noisy.shape[-2:]
         x = _channels_last(self.clutter_stem(F.pad(scaled, (0, columns % 2, 0, rows % 2))))

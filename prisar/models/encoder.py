@@ -49,12 +49,8 @@ class PatchBlock(nn.Module):
         present = features.new_zeros(total, dtype=torch.bool).index_fill(0, slots, True).view(-1, 1, 1, size)
         x = features.new_zeros(total, width).index_copy(0, slots, features).view(-1, size, width)
         x = x + self.position[0] * x.roll(1, 1) + self.position[1] * x.roll(-1, 1)
-        query, key, value = (
-            self.qkv(self.attention_norm(x)).view(len(x), size, 3, 2, -1).permute(2, 0, 3, 1, 4)
-        )
-        x = x + self.out(
-            F.scaled_dot_product_attention(query, key, value, present).transpose(1, 2).flatten(2)
-        )
+        query, key, value = self.qkv(self.attention_norm(x)).view(len(x), size, 3, 2, -1).permute(2, 0, 3, 1, 4)
+        x = x + self.out(F.scaled_dot_product_attention(query, key, value, present).transpose(1, 2).flatten(2))
         x = x.view(total, width).index_select(0, slots)
         return x + self.mlp(x)
 
@@ -89,14 +85,10 @@ class PointEncoder(ModelMixin, ConfigMixin):
         radar_m = cloud.points_m @ view.axes.T
         cells = np.floor(radar_m / self.config.voxel_m).astype(int)
         member, group = group_cells(cells)
-        by_bounce = np.bincount(
-            3 * group + cloud.bounce.clip(1, 3) - 1, cloud.energy, 3 * len(member)
-        ).reshape(-1, 3)
+        by_bounce = np.bincount(3 * group + cloud.bounce.clip(1, 3) - 1, cloud.energy, 3 * len(member)).reshape(-1, 3)
         energy = by_bounce.sum(axis=1)
         kept = np.argsort(-energy, kind="stable")[: self.config.max_voxels]
-        centres_m = np.stack([np.bincount(group, cloud.energy * axis) / energy for axis in radar_m.T], 1)[
-            kept
-        ]
+        centres_m = np.stack([np.bincount(group, cloud.energy * axis) / energy for axis in radar_m.T], 1)[kept]
         features = np.hstack([centres_m / 3, np.log1p(by_bounce[kept] / 2e-3) / 3])
         return Voxels(centres_m @ view.axes, cells[member[kept]], features.astype(np.float32))
 
@@ -104,9 +96,7 @@ class PointEncoder(ModelMixin, ConfigMixin):
         """Vectors (B, vector_size), and features (n, map_channels) for all the points in turn."""
         cells = np.concatenate([voxels.cells for voxels in clouds])
         cloud = np.repeat(np.arange(len(clouds)), [len(voxels.cells) for voxels in clouds])
-        x = torch.from_numpy(np.concatenate([voxels.features for voxels in clouds])).to(
-            self.device, self.dtype
-        )
+        x = torch.from_numpy(np.concatenate([voxels.features for voxels in clouds])).to(self.device, self.dtype)
         x = self.embed(x)
         for block in self.fine:
             x = block(x, cells, cloud)

@@ -30,9 +30,7 @@ class Fusion(ModelMixin, ConfigMixin):
         self.gate = nn.Sequential(
             nn.Linear(3 * width, width // 8), nn.GELU(), nn.Dropout(dropout), nn.Linear(width // 8, 3)
         )
-        self.film = nn.Sequential(
-            nn.Linear(2 * width, width // 4), nn.GELU(), nn.Linear(width // 4, 2 * width)
-        )
+        self.film = nn.Sequential(nn.Linear(2 * width, width // 4), nn.GELU(), nn.Linear(width // 4, 2 * width))
         self.refine = nn.MultiheadAttention(width, heads, batch_first=True)
         self.refine_norm = nn.LayerNorm(width)
 
@@ -57,8 +55,6 @@ class Fusion(ModelMixin, ConfigMixin):
     def pull_towards(self, refined: Tensor, anchor: Tensor) -> Tensor:
         """Eqs. 15-16, and then back to the length that `refined` had."""
         cosine = F.cosine_similarity(refined, anchor, dim=1)[:, None]
-        pull = ((self.config.target_cosine - cosine) / (1 - cosine).clamp(min=1e-4)).clamp(
-            0, self.config.max_pull
-        )
+        pull = ((self.config.target_cosine - cosine) / (1 - cosine).clamp(min=1e-4)).clamp(0, self.config.max_pull)
         direction = torch.lerp(F.normalize(refined, dim=1), F.normalize(anchor, dim=1), pull)
         return F.normalize(direction, dim=1) * refined.norm(dim=1, keepdim=True)

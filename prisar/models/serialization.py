@@ -57,7 +57,5 @@ def patch_slots(cells: np.ndarray, cloud: np.ndarray, curve: str, patch_size: in
 def group_cells(cells: np.ndarray, cloud: np.ndarray | int = 0) -> tuple[np.ndarray, np.ndarray]:
     """One member (m,) of each occupied cell, in order of cloud, and each point's cell (n,)."""
     x, y, z = (cells + (1 << 13)).T
-    _, member, group = np.unique(
-        ((cloud << 14 | x) << 14 | y) << 14 | z, return_index=True, return_inverse=True
-    )
+    _, member, group = np.unique(((cloud << 14 | x) << 14 | y) << 14 | z, return_index=True, return_inverse=True)
     return member, group

@@ -28,9 +28,7 @@ def fit_offset(mesh: Mesh, amplitudes: np.ndarray, views: Sequence[View], grid: 
     for index in chosen:
         expected = _expected(cast_prior(mesh, views[index], grid), grid)
         match = fft.irfft2(fft.rfft2(_contrast(amplitudes[index])) * fft.rfft2(expected).conj(), grid.shape)
-        nose_px = np.diff(
-            grid.body_to_pixel(np.array([[0.0, 0, 0], [1, 0, 0]]), views[index], CENTRED), axis=0
-        )
+        nose_px = np.diff(grid.body_to_pixel(np.array([[0.0, 0, 0], [1, 0, 0]]), views[index], CENTRED), axis=0)
         for row, forward_m in zip(score, forwards_m, strict=True):
             moved_px = shifts_px + forward_m * nose_px.reshape(2, 1, 1)
             row += ndimage.map_coordinates(match, moved_px, order=1, mode="grid-wrap")

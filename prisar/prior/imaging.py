@@ -34,9 +34,7 @@ def focus(field: np.ndarray, grid: ImageGrid, resolution_m: float) -> np.ndarray
     return fft.ifft2(fft.fft2(field) * along[:, None] * across)
 
 
-def simulate_amplitude(
-    prior: Prior, grid: ImageGrid, resolution_m: float, rng: np.random.Generator
-) -> np.ndarray:
+def simulate_amplitude(prior: Prior, grid: ImageGrid, resolution_m: float, rng: np.random.Generator) -> np.ndarray:
     """One single-look image (H, W), scaled so that open ground has a mean power of 1."""
     target = over_clutter(prior.image, grid)
     power = target + (1 - NOISE_SHARE) * (1 - prior.shadow) + NOISE_SHARE

@@ -26,9 +26,7 @@ def cast_prior(
     return Prior(cloud, images, _shadow(mesh, view, grid, offset))
 
 
-def splat(
-    pixels: np.ndarray, weights: np.ndarray, layer: np.ndarray, shape: tuple[int, int, int]
-) -> np.ndarray:
+def splat(pixels: np.ndarray, weights: np.ndarray, layer: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
     """Share weights (n,) at rows and columns (n, 2) among the four nearest pixels of their layer (n,)."""
     layers, rows, columns = shape[0], shape[1] + 3, shape[2] + 3  # a border takes what falls outside
     row, column = (pixels[:, axis].clip(-1, shape[axis + 1]) + 1 for axis in (0, 1))
@@ -53,7 +51,7 @@ def footprint_px(mesh: Mesh, view: View, grid: ImageGrid, offset: Offset) -> np.
 
 def check_mesh_fits(name: str, mesh: Mesh, grid: ImageGrid) -> None:
     """Refuse a mesh that is far too large or small for the image, which is nearly always a matter of units."""
-    size_m, covered_m = mesh.extent_m.max(), (grid.shape * grid.spacing_m).min()
+    size_m, covered_m = mesh.extent_m.max(), (grid.spacing_m * grid.shape).min()
     if not 2 * grid.spacing_m.max() <= size_m <= 1.5 * covered_m:
         raise InputError(
             f"The mesh of {name} is {size_m:.3g} m long, but the image covers {covered_m:.3g} m in pixels of "

@@ -22,9 +22,7 @@ class Scene:
         self.normals = np.vstack([unit(normals), [[0, 0, 1]] * 2]).astype(np.float32)
         self._embree = rtcore_scene.EmbreeScene()
         mesh_construction.TriangleMesh(self._embree, corners.astype(np.float32))
-        self.blocked(
-            np.zeros((1, 3)), np.array([0, 0, 1])
-        )  # Embree builds on first use, which threads must not race
+        self.blocked(np.zeros((1, 3)), np.array([0, 0, 1]))  # Embree builds on first use, which threads must not race
 
     def cast(self, origins_m: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Distance (n,) to the first hit along unit directions, and its face (n,), GROUND or NOTHING."""
@@ -32,9 +30,7 @@ class Scene:
         hits = self._embree.run(origins_m, directions, output=1)
         to_mesh_m = np.where(hits["primID"] >= 0, hits["tfar"], np.inf)
         down = directions[:, 2] < -1e-6
-        to_ground_m = np.where(
-            down, np.maximum(origins_m[:, 2], 0) / np.where(down, -directions[:, 2], 1), np.inf
-        )
+        to_ground_m = np.where(down, np.maximum(origins_m[:, 2], 0) / np.where(down, -directions[:, 2], 1), np.inf)
         return np.minimum(to_mesh_m, to_ground_m), np.where(to_ground_m < to_mesh_m, GROUND, hits["primID"])
 
     def blocked(self, origins_m: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -47,9 +43,7 @@ def scene_of(mesh: Mesh) -> Scene:
     return Scene(mesh)
 
 
-def illuminate(
-    mesh: Mesh, view: View, spacing_m: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
+def illuminate(mesh: Mesh, view: View, spacing_m: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """Origins (n, 3) of parallel stratified rays, and the area that each stands for.
 
     They cover the mesh and its mirror image in the ground, which is where a ray aims that hits the ground

@@ -9,6 +9,7 @@ from prisar.core.geometry import ImageGrid, View
 from prisar.core.mesh import Mesh
 from prisar.prior.rays import GROUND, NOTHING, Scene, dot, illuminate, scene_of, unit
 
+FORWARD, _, UP = np.eye(3, dtype=np.float32)
 LIFT_M = 1e-3  # off a surface, so that a ray does not hit the face that it leaves
 
 
@@ -55,7 +56,7 @@ def trace(mesh: Mesh, view: View, grid: ImageGrid, settings: PriorSettings) -> S
             first_m = hits_m
         else:
             path_m, energy = path_m + leg_m, energy * np.exp(-settings.absorption_per_m * leg_m)
-        normals = scene.normals[face]
+        normals = scene.normals.take(face, axis=0)
         normals *= -np.sign(dot(normals, directions))[:, None]
         on_ground = face == GROUND
         energy = energy * _response(scene, hits_m, normals, on_ground, settings)
@@ -78,9 +79,7 @@ def trace(mesh: Mesh, view: View, grid: ImageGrid, settings: PriorSettings) -> S
     return ScatterCloud(*(np.concatenate(column) for column in zip(*echoes, strict=True)))
 
 
-def roughen(
-    mirrored: np.ndarray, normals: np.ndarray, settings: PriorSettings, rng: np.random.Generator
-) -> np.ndarray:
+def roughen(mirrored: np.ndarray, normals: np.ndarray, settings: PriorSettings, rng: np.random.Generator) -> np.ndarray:
     """Eq. 7, with the rays (n, 3) that it sends into the surface folded back out."""
     noise = settings.roughness * rng.uniform(-1, 1, mirrored.shape)
     directions = unit(mirrored + noise + rng.normal(0, settings.reflection_spread, mirrored.shape))
@@ -106,7 +105,7 @@ def _response(
     response = np.full(len(hits_m), settings.ground_reflectance, np.float32)
     hits_m, normals = hits_m[~on_ground], normals[~on_ground]
     level = np.abs(normals[:, 2:]) > 0.999
-    along = unit(np.cross(normals, np.where(level, np.float32([1, 0, 0]), np.float32([0, 0, 1]))))
+    along = unit(np.cross(normals, np.where(level, FORWARD, UP)))
     across = np.cross(normals, along)
     probes = (np.stack([along, -along, across, -across]) - normals) * np.float32(np.sqrt(0.5))
     reach_m, _ = scene.cast(np.tile(hits_m + settings.probe_m * normals, (4, 1)), probes.reshape(-1, 3))

@@ -52,9 +52,7 @@ def reach_px(
     """Bounds (2, 2) on where a target outshines the clutter or hides it, at any azimuth."""
     echoes, shadows = [np.array([grid.shape]) // 2], [np.array([grid.shape]) // 2]
     for azimuth_deg in range(15, 360, 30):
-        prior = cast_prior(
-            mesh, View(azimuth_deg=azimuth_deg, depression_deg=depression_deg), grid, offset, settings
-        )
+        prior = cast_prior(mesh, View(azimuth_deg=azimuth_deg, depression_deg=depression_deg), grid, offset, settings)
         echoes.append(np.argwhere(over_clutter(prior.image, grid) > 2))
         shadows.append(np.argwhere(prior.shadow))
     corners = np.vstack([_bounds(echoes, ECHOES_LEFT_OUT), _bounds(shadows, SHADOW_LEFT_OUT)])

@@ -35,9 +35,7 @@ def claim_output(folder: Path, job: dict[str, Any]) -> Iterator[Path]:
     try:
         lock = FileLock(work / "lock").acquire(blocking=False)
     except Timeout as error:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait for it, or choose another folder."
-        ) from error
+        raise InputError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from error
     with lock:
         job = json.loads(json.dumps(job))
         if not record.exists():

@@ -7,6 +7,4 @@ MODEL_FORMAT = 1
 
 def check_format(version: int) -> None:
     if version > MODEL_FORMAT:
-        raise InputError(
-            f"This model is in format {version}, and this prisar reads up to {MODEL_FORMAT}. Upgrade it."
-        )
+        raise InputError(f"This model is in format {version}, and this prisar reads up to {MODEL_FORMAT}. Upgrade it.")

@@ -38,9 +38,7 @@ def read_mesh(path: Path, options: MeshOptions | None = None) -> Mesh:
     up_name = options.up or ("+y" if is_gltf else "+z")
     nose_name = options.nose or ("+z" if is_gltf and up_name[1] != "z" else "+x")
     if up_name[1] == nose_name[1]:
-        raise InputError(
-            f"Up ({up_name}) and the nose ({nose_name}) share an axis. Set --up and --nose apart."
-        )
+        raise InputError(f"Up ({up_name}) and the nose ({nose_name}) share an axis. Set --up and --nose apart.")
     up, nose = (np.eye(3)["xyz".index(name[1])] * int(f"{name[0]}1") for name in (up_name, nose_name))
     vertices = vertices @ np.stack([nose, np.cross(up, nose), up]).T
     low, extent = vertices.min(axis=0), np.ptp(vertices, axis=0)
@@ -68,13 +66,9 @@ def open_mesh(mesh_or_target: str | Path, options: MeshOptions | None = None) ->
     if Path(mesh_or_target).is_file():
         return read_mesh(Path(mesh_or_target), options)
     if name is None:
-        raise InputError(
-            f"{mesh_or_target} is neither a mesh file nor a built-in target ({', '.join(VEHICLES)})."
-        )
+        raise InputError(f"{mesh_or_target} is neither a mesh file nor a built-in target ({', '.join(VEHICLES)}).")
     if options not in (None, MeshOptions()):
-        raise InputError(
-            f"{name} is built in, so --units, --length, --up and --nose do not apply. Leave them out."
-        )
+        raise InputError(f"{name} is built in, so --units, --length, --up and --nose do not apply. Leave them out.")
     return VEHICLES[name]()
 
 
@@ -88,9 +82,7 @@ def meshes_for(targets: Sequence[str], folder: Path | None, inherited: dict[str,
             continue
         target = find_name(path.stem, targets)
         if target is None:
-            raise InputError(
-                f"{path} matches no target. Name it after one of {', '.join(targets)}, or move it."
-            )
+            raise InputError(f"{path} matches no target. Name it after one of {', '.join(targets)}, or move it.")
         if files.setdefault(target, path) != path:
             raise InputError(f"{files[target].name} and {path.name} are both meshes of {target}. Keep one.")
     meshes = {}
@@ -120,9 +112,7 @@ def _load(path: Path) -> tuple[np.ndarray, np.ndarray]:
     except Exception as error:  # the parsers raise whatever they trip over
         raise InputError(f"Cannot read {path} as a mesh ({error}). Export it again.") from error
     if not 0 < len(corners) < MAX_FACES:
-        raise InputError(
-            f"{path} has {len(corners):,} faces. Export a surface of fewer than {MAX_FACES:,} triangles."
-        )
+        raise InputError(f"{path} has {len(corners):,} faces. Export a surface of fewer than {MAX_FACES:,} triangles.")
     if not np.isfinite(corners).all():
         raise InputError(f"{path} has vertices that are not finite. Export it again.")
     mesh.remove_unreferenced_vertices()

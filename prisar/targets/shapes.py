@@ -36,9 +36,7 @@ def loft(rings_m: ArrayLike) -> Mesh:
     return Mesh(vertices_m, faces[:, ::-1].copy() if inside_out else faces)
 
 
-def extrude(
-    profile_m: ArrayLike, width_m: float, *, y_m: float = 0.0, top_width_m: float | None = None
-) -> Mesh:
+def extrude(profile_m: ArrayLike, width_m: float, *, y_m: float = 0.0, top_width_m: float | None = None) -> Mesh:
     """A convex (x, z) profile (n, 2) swept across the width about `y_m`, tapering to `top_width_m`."""
     x_m, z_m = np.asarray(profile_m, dtype=np.float64).T
     widths_m = [width_m, width_m if top_width_m is None else top_width_m]

@@ -8,17 +8,13 @@ from prisar.core.mesh import Mesh
 from prisar.targets.shapes import box, cylinder, dome, extrude, join, pair
 
 
-def _wheels(
-    axles_m: Iterable[float], outer_m: float, radius_m: float, width_m: float, lift_m: float = 0
-) -> Mesh:
+def _wheels(axles_m: Iterable[float], outer_m: float, radius_m: float, width_m: float, lift_m: float = 0) -> Mesh:
     """A wheel at both ends of each axle, its outer face at |y| = `outer_m`."""
     z_m = radius_m + lift_m
     return pair(*(cylinder((x, outer_m - width_m, z_m), (x, outer_m, z_m), radius_m) for x in axles_m))
 
 
-def _tracks(
-    length_m: float, outer_m: float, width_m: float, top_m: float, count: int, radius_m: float
-) -> Mesh:
+def _tracks(length_m: float, outer_m: float, width_m: float, top_m: float, count: int, radius_m: float) -> Mesh:
     """Two open belts, each round `count` road wheels of `radius_m`, an idler and a sprocket."""
     end_m, foot_m, thick_m, idler_m = length_m / 2, length_m / 2 - 0.85, 0.07, 0.25
     half = [(foot_m, 0), (end_m, top_m - 0.45), (end_m, top_m - 0.15), (end_m - 0.2, top_m)]
@@ -34,13 +30,9 @@ def _tracks(
     )
 
 
-def _drum(
-    x_m: float, y_m: float, z_m: tuple[float, float], radius_m: float, top_m: float | None = None
-) -> Mesh:
+def _drum(x_m: float, y_m: float, z_m: tuple[float, float], radius_m: float, top_m: float | None = None) -> Mesh:
     """An upright turret, cupola or hatch between two heights, narrowing to the radius `top_m`."""
-    return cylinder(
-        (x_m, y_m, z_m[0]), (x_m, y_m, z_m[1]), radius_m, top_m, sides=20 if radius_m > 0.5 else 10
-    )
+    return cylinder((x_m, y_m, z_m[0]), (x_m, y_m, z_m[1]), radius_m, top_m, sides=20 if radius_m > 0.5 else 10)
 
 
 def _barrel(x_m: tuple[float, float], z_m: float, radius_m: float, y_m: float = 0.0) -> Mesh:
@@ -67,9 +59,7 @@ def howitzer_2s1() -> Mesh:
     return join(
         _tracks(6.6, 1.42, 0.4, 0.92, 7, 0.33),
         extrude([(-3.3, 0.4), (2.8, 0.4), (3.55, 1.0), (-3.55, 1.0)], 2.0),
-        extrude(
-            [(-3.63, 0.97), (3.63, 0.97), (3.63, 1.12), (2.2, 1.62), (-3.55, 1.62)], 2.85, top_width_m=2.75
-        ),
+        extrude([(-3.63, 0.97), (3.63, 0.97), (3.63, 1.12), (2.2, 1.62), (-3.55, 1.62)], 2.85, top_width_m=2.75),
         _drum(-1.55, 0, (1.6, 2.3), 1.35, 1.05),
         _drum(-1.8, 0.5, (2.28, 2.55), 0.36),
         box((-1.5, 0.5, 2.62), (0.2, 0.24, 0.22)),  # searchlight
@@ -110,9 +100,7 @@ def brdm2() -> Mesh:
         _wheels((-1.55, 1.55), 1.1, 0.56, 0.34),
         _wheels((-0.42, 0.42), 0.95, 0.35, 0.25, lift_m=0.38),  # belly wheels, raised
         extrude([(-2.5, 0.43), (1.9, 0.43), (2.8, 1.2), (-2.8, 1.2)], 1.45),
-        extrude(
-            [(-2.87, 1.16), (2.72, 1.16), (2.88, 1.32), (1.5, 1.55), (-2.8, 1.55)], 2.35, top_width_m=2.2
-        ),
+        extrude([(-2.87, 1.16), (2.72, 1.16), (2.88, 1.32), (1.5, 1.55), (-2.8, 1.55)], 2.35, top_width_m=2.2),
         pair(box((0, 0.9, 0.92), (1.75, 0.45, 0.55))),
         extrude([(-1.2, 1.53), (1.55, 1.53), (1.1, 1.9), (-1.0, 1.9)], 2.15, top_width_m=1.65),
         extrude([(-2.7, 1.53), (-1.0, 1.53), (-1.0, 1.76), (-2.5, 1.7)], 1.7, top_width_m=1.45),
@@ -127,9 +115,7 @@ def btr60() -> Mesh:
         _wheels((-2.2, -0.85, 0.68, 2.03), 1.36, 0.56, 0.34),
         extrude([(-3.3, 0.475), (2.7, 0.475), (3.7, 1.25), (-3.7, 1.25)], 1.7, top_width_m=2.1),
         pair(box((-0.2, 1.2, 1.2), (6.3, 0.43, 0.07))),  # fenders
-        extrude(
-            [(-3.78, 1.21), (3.66, 1.21), (3.78, 1.42), (2.4, 1.58), (-3.65, 1.58)], 2.6, top_width_m=2.3
-        ),
+        extrude([(-3.78, 1.21), (3.66, 1.21), (3.78, 1.42), (2.4, 1.58), (-3.65, 1.58)], 2.6, top_width_m=2.3),
         extrude([(-1.7, 1.56), (2.5, 1.56), (2.05, 1.92), (-1.5, 1.92)], 2.28, top_width_m=1.65),
         extrude([(-3.5, 1.56), (-1.5, 1.56), (-1.5, 1.8), (-3.1, 1.75)], 1.9, top_width_m=1.55),
         pair(cylinder((-3.6, 1.0, 1.55), (-2.7, 1.0, 1.75), 0.11, sides=8)),  # silencers
@@ -266,9 +252,7 @@ def zsu_23_4() -> Mesh:
         extrude([(-3.27, 0.97), (3.27, 0.97), (2.45, 1.5), (-3.2, 1.5)], 3.125, top_width_m=3.0),
         extrude([(-1.75, 1.48), (1.15, 1.48), (1.25, 1.85), (0.8, 2.25), (-1.75, 2.25)], 2.1),
         pair(
-            extrude(
-                [(-1.2, 1.56), (1.35, 1.56), (1.35, 1.9), (0.7, 2.18), (-1.2, 2.18)], 0.45, y_m=1.22
-            ),  # magazines
+            extrude([(-1.2, 1.56), (1.35, 1.56), (1.35, 1.9), (0.7, 2.18), (-1.2, 2.18)], 0.45, y_m=1.22),  # magazines
             *(_barrel((1.4, 3.05), z, 0.04, y_m=0.15) for z in (1.85, 2.1)),
             _drum(-0.3, 0.6, (2.23, 2.42), 0.33),
         ),

@@ -33,9 +33,7 @@ def pretrain_encoder(clouds: int, budget: Budget, seed: int = 0) -> PointEncoder
         examples.append((voxels, _pose_and_size(mesh, view), _place_on_body(mesh, voxels.points_m)))
 
     def next_loss() -> Tensor:
-        batch, poses, places = zip(
-            *(examples[index] for index in torch.randint(clouds, (BATCH,))), strict=True
-        )
+        batch, poses, places = zip(*(examples[index] for index in torch.randint(clouds, (BATCH,))), strict=True)
         vectors, features = encoder(batch)
         pose, place = (torch.from_numpy(np.vstack(rows)).to(vectors) for rows in (poses, places))
         return F.mse_loss(head(vectors), pose) + 2 * F.mse_loss(features, place)

@@ -48,20 +48,14 @@ class FlowObjective:
         self.pivots_px = torch.tensor(
             np.array([grid.pivot_px(placements[x.target].offset) for x in self.labels])
         ).float()
-        self.aspects = torch.tensor(
-            [np.divide(*grid.ground_spacing_m(x.depression_deg)) for x in self.views]
-        ).float()
+        self.aspects = torch.tensor([np.divide(*grid.ground_spacing_m(x.depression_deg)) for x in self.views]).float()
 
         self.vectors, self.maps = [], []
         for target, depression_deg in track(scenes, len(scenes), "Casting priors"):
-            views = [
-                View(azimuth_deg=az, depression_deg=depression_deg) for az in range(0, 360, BANK_STEP_DEG)
-            ]
+            views = [View(azimuth_deg=az, depression_deg=depression_deg) for az in range(0, 360, BANK_STEP_DEG)]
             wanted = [(placements[target], view) for view in views]
             parts = [
-                encode_geometry(
-                    pipe.simulator, pipe.encoder, wanted[start : start + 30], pipe.simulator.window
-                )[1:]
+                encode_geometry(pipe.simulator, pipe.encoder, wanted[start : start + 30], pipe.simulator.window)[1:]
                 for start in range(0, len(wanted), 30)
             ]
             self.vectors.append(torch.cat([vectors for vectors, _ in parts]))
@@ -75,17 +69,14 @@ class FlowObjective:
         backbone, config, device = self.pipe.backbone, self.pipe.profile.config, self.pipe.backbone.device
         distortion = AUGMENTATION.draw(len(chosen))
         window = self.pipe.simulator.window
-        amplitude = distort(
-            self.amplitudes[chosen], distortion, window, self.pivots_px[chosen], self.aspects[chosen]
-        )
+        amplitude = distort(self.amplitudes[chosen], distortion, window, self.pivots_px[chosen], self.aspects[chosen])
         amplitude = amplitude.clamp(max=config.ceiling / config.full_scale).to(device)
         level = clutter_level(amplitude)
         clean = backbone.encode_image(amplitude, level)
 
         azimuths_deg = distortion.azimuth_deg(self.azimuths_deg[chosen])
         views = [
-            replace(self.views[i], azimuth_deg=az)
-            for i, az in zip(chosen.tolist(), azimuths_deg.tolist(), strict=True)
+            replace(self.views[i], azimuth_deg=az) for i, az in zip(chosen.tolist(), azimuths_deg.tolist(), strict=True)
         ]
         vectors, maps = self._geometry(chosen, azimuths_deg, distortion)
         text = backbone.encode_text([self.labels[i] for i in chosen], views)
@@ -96,24 +87,18 @@ class FlowObjective:
         given, has_image = (draw > EMPTY_SHARE)[:, None], draw > 1 - ANCHOR_SHARE
         text = torch.where(given, text, backbone.empty_text())
         fused = self.pipe.fusion(text, vectors * given, backbone.image_features(clean), has_image)
-        told = torch.stack([distortion.mirror, distortion.turn_deg / 10, 3 * distortion.log_gain], dim=1).to(
-            device
-        )
+        told = torch.stack([distortion.mirror, distortion.turn_deg / 10, 3 * distortion.log_gain], dim=1).to(device)
         condition = Condition(fused, maps * given[..., None, None], level, told)
         noisy, sigma, velocity = _add_noise(clean)
         # Weighting by the prior would bias the rows that are not shown it.
         weight = torch.where(given[..., None, None], weight, 1.0)
         return (weight * (backbone(noisy, sigma, condition) - velocity).square()).mean()
 
-    def _geometry(
-        self, chosen: Tensor, azimuths_deg: Tensor, distortion: Distortion
-    ) -> tuple[Tensor, Tensor]:
+    def _geometry(self, chosen: Tensor, azimuths_deg: Tensor, distortion: Distortion) -> tuple[Tensor, Tensor]:
         """The priors at the distorted azimuths, shifted as the images are."""
         slots = (azimuths_deg / BANK_STEP_DEG).round().long() % (360 // BANK_STEP_DEG)
         vectors, maps = [], []
-        for scene, slot, (down, right) in zip(
-            self.scene[chosen], slots, distortion.shift_px.tolist(), strict=True
-        ):
+        for scene, slot, (down, right) in zip(self.scene[chosen], slots, distortion.shift_px.tolist(), strict=True):
             vectors.append(self.vectors[scene][slot])
             maps.append(F.pad(self.maps[scene][slot], (right, -right, down, -down)))
         return torch.stack(vectors), torch.stack(maps).float()
@@ -133,9 +118,7 @@ class FlowObjective:
 
 def _add_noise(clean: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A noisy sample at a logit-normal level (B,), the level, and the velocity from data to noise."""
-    quantiles = (torch.randperm(len(clean)) + torch.rand(len(clean))) / len(
-        clean
-    )  # stratified, for less variance
+    quantiles = (torch.randperm(len(clean)) + torch.rand(len(clean))) / len(clean)  # stratified, for less variance
     sigma = (1.2 * torch.special.ndtri(quantiles.clamp(1e-4, 1 - 1e-4)) + 0.2).sigmoid().to(clean.device)
     noise = torch.randn_like(clean)
     return torch.lerp(clean, noise, sigma.view(-1, 1, 1, 1)), sigma, noise - clean

@@ -60,9 +60,7 @@ def train_generator(
     scaled = torch.from_numpy(amplitudes)[:, None].div_(scale)
     levels = clutter_level(scaled[..., *simulator.window.slices]).numpy()
     profile = DataProfile.build(chips, levels, scale, ceiling, set(start.seen))
-    pipe = PriSARPipeline(
-        profile, simulator, start.encoder.eval(), start.fusion, start.backbone, make_scheduler()
-    )
+    pipe = PriSARPipeline(profile, simulator, start.encoder.eval(), start.fusion, start.backbone, make_scheduler())
     objective = FlowObjective(pipe.to(best_device()), chips, scaled)
 
     if budget.minutes:

@@ -33,9 +33,7 @@ class Budget:
             raise InputError("Training needs a positive number of steps or minutes.")
 
     def spent(self, step: int, elapsed_s: float) -> float:
-        return max(
-            step / self.steps if self.steps else 0, elapsed_s / 60 / self.minutes if self.minutes else 0
-        )
+        return max(step / self.steps if self.steps else 0, elapsed_s / 60 / self.minutes if self.minutes else 0)
 
 
 def best_device() -> torch.device:
@@ -79,15 +77,11 @@ def optimise(
             loss.backward()
             nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = learning_rate * min(
-                    spent / WARM_UP, 1, (1 - spent) / COOL_DOWN
-                )
+                optimiser.param_groups[0]["lr"] = learning_rate * min(spent / WARM_UP, 1, (1 - spent) / COOL_DOWN)
                 optimiser.step()
                 optimiser.zero_grad()
             step, elapsed_s = step + 1, time.monotonic() - started_at
-            if checkpoint and (
-                time.monotonic() - saved_at > CHECKPOINT_EVERY_S or budget.spent(step, elapsed_s) >= 1
-            ):
+            if checkpoint and (time.monotonic() - saved_at > CHECKPOINT_EVERY_S or budget.spent(step, elapsed_s) >= 1):
                 _save(checkpoint, model, optimisers, step, elapsed_s)
                 saved_at = time.monotonic()
             update(spent)
@@ -95,9 +89,7 @@ def optimise(
     return step
 
 
-def _save(
-    path: Path, model: nn.Module, optimisers: list[torch.optim.Optimizer], step: int, elapsed_s: float
-) -> None:
+def _save(path: Path, model: nn.Module, optimisers: list[torch.optim.Optimizer], step: int, elapsed_s: float) -> None:
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():

@@ -80,9 +80,7 @@ def train_recogniser(
 
     def next_loss() -> Tensor:
         parts = [_draw(examples, count, framing, augmentation) for examples, count in sources]
-        images, classes, azimuths_deg = (
-            torch.cat(part).to(best_device()) for part in zip(*parts, strict=True)
-        )
+        images, classes, azimuths_deg = (torch.cat(part).to(best_device()) for part in zip(*parts, strict=True))
         logits, angles = model(images)
         return F.cross_entropy(logits, classes, label_smoothing=0.1) + 2 * F.mse_loss(
             angles, azimuth_features(azimuths_deg)
@@ -108,9 +106,7 @@ LR, WD, MODE = 6e-3, 0.3, "nearest"
 def recognise(model: Recogniser, framing: Framing, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """The class (n,) and azimuth (n,) that the model reads."""
     crops = torch.from_numpy(central_crop(examples.amplitudes.numpy(), framing.crop_px))
-    logits, angles = map(
-        torch.cat, zip(*(model(batch.to(best_device())) for batch in crops.split(128)), strict=True)
-    )
+    logits, angles = map(torch.cat, zip(*(model(batch.to(best_device())) for batch in crops.split(128)), strict=True))
     return logits.argmax(dim=1).cpu().numpy(), azimuth_from(angles).cpu().numpy()
 
 
@@ -121,9 +117,7 @@ def _draw(
     (height, width), (rows, columns) = examples.amplitudes.shape[-2:], framing.crop_px
     window = Window(height // 2 - rows // 2, width // 2 - columns // 2, rows, columns)
     middle_px = torch.tensor([(height - 1) / 2, (width - 1) / 2]).expand(count, 2)
-    images = distort(
-        examples.amplitudes[chosen], distortion, window, middle_px, examples.aspects[chosen], MODE
-    )
+    images = distort(examples.amplitudes[chosen], distortion, window, middle_px, examples.aspects[chosen], MODE)
     return (
         augmentation.roughen(images),
         examples.classes[chosen],

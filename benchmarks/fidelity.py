@@ -1,0 +1,61 @@
+"""Do a model's chips look like what their labels say, without copying its training chips?
+
+python benchmarks/fidelity.py TRAIN.csv TEST.csv [--model M] [--sheet FILE.png]
+
+Recognisers trained on the real training chips alone are shown one generated chip for each test label.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import prisar
+from prisar.data.coverage import angle_between_deg
+from prisar.evaluation.copies import copy_scores
+from prisar.evaluation.report import side_by_side
+from prisar.hub.models import open_model
+from prisar.training.augmentation import Augmentation
+from prisar.training.recogniser import Framing, recognise, train_recogniser
+from prisar.workflow import USUAL
+
+COPY_SAMPLE = 200
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("train")
+parser.add_argument("test")
+parser.add_argument("--model", default="mstar")
+parser.add_argument("--seeds", type=int, default=2, help="recognisers to train")
+parser.add_argument("--checkpoints", type=Path, help="a folder in which to keep the recognisers between runs")
+parser.add_argument("--sheet", help="save real chips beside generated ones")
+args = parser.parse_args()
+
+train, test, pipe = prisar.read_chips(args.train), prisar.read_chips(args.test), open_model(args.model)
+sets = {"real": test, "generated": replace(test, chips=list(pipe.generate(test.labels, 0)), grid=pipe.simulator.grid)}
+if args.sheet:
+    side_by_side(*sets.values()).save(args.sheet)
+
+framing = Framing.of(train)
+for seed in range(args.seeds):
+    model = train_recogniser(
+        framing,
+        framing.examples(train),
+        None,
+        Augmentation(),
+        steps=USUAL.recogniser_steps,
+        seed=seed,
+        title="Recogniser",
+        checkpoint=args.checkpoints and args.checkpoints / f"{seed}.safetensors",
+    )
+    for name, chips in sets.items():
+        asked = framing.examples(chips)
+        classes, azimuths_deg = recognise(model, framing, asked)
+        named = np.mean(classes == asked.classes.numpy())
+        error_deg = np.median(angle_between_deg(azimuths_deg, asked.azimuths_deg.numpy()))
+        print(f"recogniser {seed}, {name}: names {named:.2%}, median azimuth error {error_deg:.2f} degrees", flush=True)
+
+sample = np.random.default_rng(0).permutation(len(test))[:COPY_SAMPLE]
+for name, chips in sets.items():
+    scores = copy_scores(replace(chips, chips=[chips.chips[index] for index in sample]), train)
+    print(f"{name}: closest training chip, median {np.median(scores):.3f}, highest {scores.max():.3f}")

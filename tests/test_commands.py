@@ -1,0 +1,151 @@
+import json
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+
+import datasets
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+import prisar
+from prisar import InputError, workflow
+from prisar.cli.main import main
+from prisar.storage.output import claim_output
+
+BRIEF = {"steps": 3, "recogniser_steps": 3, "step_deg": 45}
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["prisar", *shlex.split(command)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_generate_writes_a_dataset_and_like_repeats_it(run, tmp_path):
+    assert run("generate 't-72 35°' 'D7, azimuth 365' --num 2 --seed 3 --out a")[0] == 0
+    rows = datasets.load_dataset("imagefolder", data_dir=str(tmp_path / "a"), cache_dir=str(tmp_path / "cache"))[
+        "train"
+    ]
+    assert [(row["target"], row["azimuth_deg"], row["seed"]) for row in rows] == [
+        ("T72", 35, 3),
+        ("T72", 35, 4),
+        ("D7", 5, 5),
+        ("D7", 5, 6),
+    ]
+    assert run("generate --like a --seed 3 --out b")[0] == 0
+    assert prisar.read_chips(tmp_path / "a").digest() == prisar.read_chips(tmp_path / "b").digest()
+
+
+def test_prior_in_each_format(run, tmp_path):
+    for suffix in ("npz", "png", "ply"):
+        assert run(f"prior t-72 --azimuth 90 --depression 17 --size 96 --out p.{suffix}")[0] == 0
+    prior = np.load(tmp_path / "p.npz")
+    assert prior["image"].shape == prior["shadow"].shape == Image.open(tmp_path / "p.png").size == (96, 96)
+    assert prior["image"].sum() == pytest.approx(prior["energy"].sum(), rel=0.01)
+    assert set(prior["bounce"]) == {1, 2, 3}
+    np.testing.assert_allclose(trimesh.load(tmp_path / "p.ply").vertices, prior["points_m"], atol=1e-5)
+
+
+def test_prior_never_imports_torch(tmp_path):
+    command = "-X importtime -m prisar prior T72 --azimuth 0 --depression 17 --out p.png"
+    done = subprocess.run([sys.executable, *command.split()], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "embreex" in done.stderr
+    assert "torch" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("generate 'M1, 5°' --out new", "It knows 2S1"),
+        ("generate 'T72, azimuth north' --out new", "Cannot read the prompt"),
+        ("generate T72 --model nowhere --out new", "no model at nowhere"),
+        ("generate T72 --mesh gone.obj --out new", "neither a mesh file"),
+        ("generate T72 --out given", "not empty"),
+        ("generate --out new", "either prompts"),
+        ("fill gone.csv --out new", "no file or folder gone.csv"),
+        ("fill given --test gone.csv --out new", "no file or folder gone.csv"),
+        ("fill given --test example --out new", "range_spacing_m 0.2, against 0.4"),
+        ("fill given --model mstar --out new", "must agree"),
+        ("fill given --step 90 --out new", "No azimuth is missing"),
+        ("fill given --out given/metadata.csv", "is a file"),
+        ("train given --minutes 0 --out new", "positive number"),
+        ("train given --pixel-spacing 0.02 --out new", "Check the mesh's units"),
+        ("prior T72 --azimuth 0 --depression 0 --out p.png", "between 0 and 90"),
+        ("prior T72 --azimuth 0 --depression 17 --out given/000000.png", "exists already"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_touched(run, chip_folder, tmp_path, command, cause):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before = contents()
+    status, printed = run(command)
+    assert status == 2
+    assert cause in printed
+    assert contents() == before
+
+
+def test_a_folder_that_is_being_written_is_refused(tmp_path):
+    with claim_output(tmp_path, {}), pytest.raises(InputError, match="Another run"), claim_output(tmp_path, {}):
+        pass
+
+
+@pytest.mark.parametrize("stage", ["train_generator", "write_chips", "judge", "write_report"])
+def test_fill_resumes_after_each_stage(coarse_priors, few_chips, test_chips, tmp_path, monkeypatch, stage):
+    work = getattr(workflow, stage)
+
+    def interrupted(*args, **options):
+        work(*args, **options)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(workflow, stage, interrupted)
+        prisar.fill(few_chips, test=test_chips, out=tmp_path, **BRIEF)
+    assert not (tmp_path / "report.json").exists()
+    with pytest.raises(InputError, match="differs in seed"):
+        prisar.fill(few_chips, test=test_chips, out=tmp_path, seed=1, **BRIEF)
+
+    monkeypatch.setattr("prisar.training.flow.FlowObjective.__call__", None)  # the generator is trained already
+    report = prisar.fill(few_chips, test=test_chips, out=tmp_path, **BRIEF)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["chips", "model", "report.html", "report.json"]
+    assert json.loads((tmp_path / "report.json").read_text()) == report
+    assert list(report["accuracy"]) == ["real", "classical", "generated"]
+    assert all(0 <= arm["low"] <= arm["mean"] <= arm["high"] <= 1 for arm in report["accuracy"].values())
+    assert "simulated chips" in (tmp_path / "report.html").read_text()
+    generated = prisar.read_chips(tmp_path / "chips")
+    assert generated.grid == few_chips.grid
+    assert [label.azimuth_deg for label in generated.labels] == [45, 135, 225, 315] * 2
+    assert {chip.source for chip in generated.chips} == {"generated from simulated"}
+
+
+def test_a_test_chip_that_an_ancestor_saw_voids_the_verdict(coarse_priors, few_chips, test_chips, tmp_path):
+    prisar.train(test_chips, out=tmp_path / "parent", steps=1)
+    prisar.train(few_chips, out=tmp_path / "child", start_from=tmp_path / "parent", steps=1)
+    report = prisar.fill(
+        few_chips, test=test_chips, model=tmp_path / "child", out=tmp_path / "run", **BRIEF | {"steps": None}
+    )
+    assert report["verdict"] == "unknown"
+    assert "36 of the 36" in report["reason"]
+
+
+def test_the_users_orientation_and_units_come_back(coarse_priors, few_chips, tmp_path):
+    radiometry = replace(few_chips.radiometry, scale="power", dtype="float32")
+    grid = replace(few_chips.grid, radar_side="left")
+    chips = [replace(chip, pixels=radiometry.to_stored(grid.to_stored(chip.pixels) * 1e-3)) for chip in few_chips.chips]
+    report = prisar.fill(
+        replace(few_chips, chips=chips, grid=grid, radiometry=radiometry), out=tmp_path / "theirs", **BRIEF
+    )
+    prisar.fill(few_chips, out=tmp_path / "ours", **BRIEF)
+    theirs, ours = (prisar.read_chips(tmp_path / name / "chips") for name in ("theirs", "ours"))
+    assert (report["verdict"], theirs.grid, theirs.radiometry) == ("unknown", grid, radiometry)
+    assert np.abs(1e3 * theirs.amplitudes() - ours.amplitudes()).mean() < 1

@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from diffusers import DiffusionPipeline
+
+import prisar
+from prisar import InputError, Label, PriSARPipeline
+from prisar.core.mesh import Mesh
+from prisar.targets.vehicles import VEHICLES
+
+PROMPT = "SAR image, T72, X-band, 0.3m resolution, HH polarization, azimuth 35 degree"
+
+
+def draw(pipe, prompt=PROMPT, seed=0, **options):
+    return pipe(prompt, generator=torch.Generator().manual_seed(seed), output_type="np", **options).images.astype(int)
+
+
+def test_the_seed_decides_the_image(mstar):
+    np.testing.assert_array_equal(draw(mstar), draw(mstar))
+    assert np.abs(draw(mstar) - draw(mstar, seed=1)).mean() > 5
+
+
+def test_a_chip_does_not_depend_on_its_batch(mstar):
+    labels = [Label(target="d7", azimuth_deg=100), Label(target="t-72", azimuth_deg=35)]
+    second = list(mstar.generate(labels, seed=4))[1]
+    assert (second.seed, second.label.target, second.label.depression_deg, second.source) == (5, "T72", 17, "generated")
+    np.testing.assert_allclose(second.pixels, draw(mstar, seed=5)[0], atol=1)
+
+
+def test_the_image_follows_its_prior(mstar):
+    out = mstar([PROMPT, "BTR70 120°"], num_images_per_prompt=2, generator=torch.Generator().manual_seed(0))
+    assert [image.size for image in out.images] == [(128, 128)] * 4
+    for image, prior in zip(map(np.array, out.images), out.priors, strict=True):
+        clutter = image[100:].mean()
+        assert image[prior.image > 0.02].mean() > 2 * clutter
+        assert np.median(image[prior.shadow > 0]) < 0.7 * clutter
+
+
+def test_another_mesh_gives_another_image(mstar):
+    tank = VEHICLES["T72"]()
+    np.testing.assert_array_equal(draw(mstar, mesh=tank), draw(mstar))
+    small = Mesh(tank.vertices_m * 0.6, tank.faces)
+    assert np.abs(draw(mstar, mesh=small) - draw(mstar))[0, 30:80, 45:85].mean() > 5
+
+
+def test_guidance_zero_ignores_the_prompt(mstar, monkeypatch):
+    monkeypatch.setattr(mstar.profile, "draw_level", lambda *_: 0.3)
+    np.testing.assert_allclose(draw(mstar, guidance_scale=0), draw(mstar, "D7 200°", guidance_scale=0), atol=1)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "cause"),
+    [
+        ("M1, 5°", "does not know the target 'M1'. It knows 2S1"),
+        ("T72, Ku-band", "band Ku. It knows X"),
+        ("T72, VV", "polarization VV. It knows HH"),
+        ("T72, 1m resolution", "resolution 1.0. It knows 0.3"),
+        ("T72, depression 23", "depression 23.0. It knows 17"),
+    ],
+)
+def test_what_the_model_does_not_know_is_refused(mstar, prompt, cause):
+    with pytest.raises(InputError, match=cause):
+        mstar(prompt)
+
+
+def test_it_saves_and_loads_through_diffusers(mstar, tmp_path):
+    mstar.save_pretrained(tmp_path)
+    loaded = DiffusionPipeline.from_pretrained(tmp_path, trust_remote_code=True)
+    np.testing.assert_array_equal(draw(loaded), draw(mstar))
+    assert not any(str(prisar.bundled("mstar")) in path.read_text() for path in tmp_path.rglob("*.json"))
+
+
+def test_our_loader_runs_no_code_and_keeps_meshes_exact(tmp_path):
+    folder = shutil.copytree(prisar.bundled("mstar"), tmp_path / "model")
+    for path in folder.rglob("*.py"):
+        path.write_text("raise SystemExit")
+    pipe = PriSARPipeline.from_pretrained(folder, dtype=torch.bfloat16)
+    assert pipe.backbone.dtype == torch.bfloat16
+    assert pipe.simulator.placements["T72"].mesh.digest() == VEHICLES["T72"]().digest()
+    assert draw(pipe, num_inference_steps=2).shape == (1, 128, 128)
+
+
+def test_a_newer_or_damaged_model_is_refused(tmp_path):
+    folder = shutil.copytree(prisar.bundled("mstar"), tmp_path / "model")
+    (folder / "backbone/diffusion_pytorch_model.safetensors").write_bytes(b"half")
+    with pytest.raises(InputError, match="damaged"):
+        PriSARPipeline.from_pretrained(folder)
+    config = folder / "profile/config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match="format 99"):
+        PriSARPipeline.from_pretrained(folder)
+
+
+def test_the_bundled_model_saw_the_training_chips_and_no_test_chip(mstar, real_data):
+    train, test = (
+        {chip.fingerprint for chip in prisar.read_chips(real_data / name).chips}
+        for name in ("train-all.csv", "test.csv")
+    )
+    assert mstar.profile.seen == train
+    assert not mstar.profile.seen & test

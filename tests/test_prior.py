@@ -1,0 +1,157 @@
+"""The prior's physics, against closed forms."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prisar.core.geometry import ImageGrid, Offset, View
+from prisar.core.mesh import Mesh
+from prisar.prior.calibration import fit_offset
+from prisar.prior.imaging import NOISE_SHARE, focus, simulate_amplitude
+from prisar.prior.projection import cast_prior
+from prisar.prior.rays import dot, unit
+from prisar.prior.scattering import PriorSettings, roughen
+from prisar.targets.shapes import box, join
+from prisar.targets.vehicles import VEHICLES
+
+FINE = ImageGrid(range_spacing_m=0.05, cross_range_spacing_m=0.05)
+PLAIN = PriorSettings(edge_gain=1, vertical_gain=1, junction_gain=1, absorption_per_m=0, ground_reflectance=0)
+SMOOTH, MATTE = replace(PLAIN, diffuse_share=0), replace(PLAIN, diffuse_share=1, max_bounces=1)
+
+
+def plate(corner, side, other):
+    corner, side, other = np.array([corner, side, other], float)
+    return Mesh(
+        np.array([corner, corner + side, corner + side + other, corner + other]), np.array([[0, 1, 2], [0, 2, 3]])
+    )
+
+
+WALL = plate([0, -1, 0], [0, 2, 0], [0, 0, 1])
+ROOF = plate([-1, -1, 1], [2, 0, 0], [0, 2, 0])
+
+
+def cast(mesh, settings, azimuth_deg=0, depression_deg=30, grid=FINE):
+    return cast_prior(mesh, View(azimuth_deg=azimuth_deg, depression_deg=depression_deg), grid, Offset(), settings)
+
+
+@pytest.mark.parametrize("depression_deg", [15, 30, 60])
+def test_a_matte_plate_follows_lamberts_law(depression_deg):
+    energy = cast(ROOF, MATTE, 25, depression_deg).image.sum()
+    assert energy == pytest.approx(4 * np.sin(np.radians(depression_deg)) ** 2, rel=0.02)
+
+
+@pytest.mark.parametrize("tilt_deg", [0, 3, 6])
+def test_a_plate_flashes_when_it_faces_the_radar(tilt_deg):
+    _, cross, up = View(azimuth_deg=0, depression_deg=30 + tilt_deg).axes
+    energy = cast(plate([0, 0, 1], cross, up), SMOOTH).cloud.energy.sum()
+    tilt = np.radians(tilt_deg)
+    assert energy == pytest.approx(np.cos(tilt) * 50 * np.exp(100 * (np.cos(2 * tilt) - 1)), rel=0.02)
+
+
+def test_a_wall_on_the_ground_focuses_on_its_foot():
+    cloud = cast(WALL, replace(SMOOTH, ground_reflectance=0.5)).cloud
+    look = View(azimuth_deg=0, depression_deg=30).axes[0]
+    assert set(cloud.bounce) == {2}
+    np.testing.assert_allclose(cloud.points_m @ look, 0, atol=3e-3)
+    # Both ways round, ground first and wall first, each through the wall's projected area.
+    assert cloud.energy.sum() == pytest.approx(2 * 2 * np.cos(np.radians(30)) * 0.5 * 50, rel=0.02)
+
+
+def test_absorption_counts_each_leg_once():
+    lossless = replace(SMOOTH, ground_reflectance=1)
+    kept = (
+        cast(WALL, replace(lossless, absorption_per_m=0.5)).cloud.energy.sum() / cast(WALL, lossless).cloud.energy.sum()
+    )
+    longest_m = 1 / np.sin(np.radians(30))  # legs are uniform up to this
+    assert kept == pytest.approx((1 - np.exp(-0.5 * longest_m)) / (0.5 * longest_m), rel=0.02)
+
+
+@pytest.mark.parametrize(("azimuth_deg", "depression_deg"), [(45, 35), (30, 25), (60, 45)])
+def test_a_smooth_trihedral_is_one_point(azimuth_deg, depression_deg):
+    apex, (x, y, z) = np.array([0.3, -0.2, 1.0]), np.eye(3)
+    trihedral = join(plate(apex, x, y), plate(apex, y, z), plate(apex, z, x))
+    cloud = cast(trihedral, SMOOTH, azimuth_deg, depression_deg).cloud
+    assert cloud.energy[cloud.bounce == 3].sum() > 0.99 * cloud.energy.sum() > 10
+    from_apex_m = (cloud.points_m - apex) @ View(azimuth_deg=azimuth_deg, depression_deg=depression_deg).axes.T
+    np.testing.assert_allclose(from_apex_m[cloud.bounce == 3], 0, atol=5e-3)
+
+
+@pytest.mark.parametrize("plane", ["slant", "ground"])
+@pytest.mark.parametrize("depression_deg", [30, 50])
+def test_a_walls_shadow(plane, depression_deg):
+    shadow = cast(WALL, PLAIN, 0, depression_deg, replace(FINE, plane=plane)).shadow
+    depression = np.radians(depression_deg)
+    length_m = (np.cos(depression) if plane == "slant" else 1) / np.tan(depression)
+    assert shadow[:, 64].sum() == pytest.approx(length_m / 0.05, abs=1)
+    assert shadow[60].sum() == 40
+    assert not shadow[64:].any()
+
+
+def test_an_echo_needs_a_way_back():
+    """Light bounced in under a roof lands where the radar cannot see."""
+    hidden = box((-0.6, 0, 0.8), (0.2, 0.2, 0.2))
+    settings = replace(PLAIN, ground_reflectance=1, diffuse_share=1, max_bounces=2)
+    alone, sheltering = (cast(mesh, settings).cloud for mesh in (hidden, join(ROOF, hidden)))
+    assert alone.energy[alone.bounce == 2].sum() > 0.01
+    assert sheltering.energy[sheltering.bounce == 2].sum() == 0
+
+
+def test_the_gains_of_table_1():
+    def gain(mesh, **setting):
+        return cast(mesh, replace(MATTE, **setting)).image.sum() / cast(mesh, MATTE).image.sum()
+
+    assert gain(WALL, vertical_gain=2) == pytest.approx(2)
+    assert gain(ROOF, vertical_gain=2) == pytest.approx(1)
+    assert gain(ROOF, edge_gain=2) == pytest.approx(2 - 1.8**2 / 2**2, abs=0.01)  # a rim of 0.1 m
+    assert gain(WALL, junction_gain=2) == pytest.approx(1.09, abs=0.01)  # the strip along the ground
+
+
+def test_subdividing_or_rewinding_a_mesh_changes_nothing():
+    coarse = box((0, 0, 0.5), (3, 2, 1))
+    vertices_m, faces = trimesh.remesh.subdivide_to_size(coarse.vertices_m, coarse.faces, 0.2)
+    faces[::2] = faces[::2, ::-1]
+    before, after = (cast(mesh, PriorSettings(), 20) for mesh in (coarse, Mesh(vertices_m, faces)))
+    assert np.abs(after.image - before.image).sum() < 0.02 * before.image.sum()
+    np.testing.assert_array_equal(after.shadow, before.shadow)
+
+
+@given(st.integers(0, 1000))
+def test_no_ray_is_scattered_into_its_surface(seed):
+    rng = np.random.default_rng(seed)
+    normals = unit(rng.normal(size=(200, 3)))
+    grazing = unit(np.cross(normals, rng.normal(size=(200, 3))))
+    directions = roughen(grazing, normals, PriorSettings(), rng)
+    assert dot(directions, normals).min() >= 0
+    np.testing.assert_allclose(dot(directions, directions), 1)
+
+
+def test_the_point_response_has_the_resolution_and_low_sidelobes():
+    point = np.zeros(FINE.shape)
+    point[64, 64] = 1
+    power = np.abs(focus(point, FINE, 0.5)[64]) ** 2
+    power /= power.max()
+    half_width_px = np.interp(-0.5, -power[64:76], np.arange(12))
+    assert 2 * half_width_px * 0.05 == pytest.approx(0.5, rel=0.03)
+    assert power[84:].max() < 10**-3.2
+
+
+def test_clutter_is_single_look_speckle_and_shadow_is_dark():
+    grid = ImageGrid(range_px=256, cross_range_px=256)
+    prior = cast(box((0, 0, 3), (2, 14, 6)), PLAIN, grid=grid)
+    power = simulate_amplitude(prior, grid, 0.3, np.random.default_rng(0)) ** 2
+    assert power[180:].mean() == pytest.approx(1, abs=0.05)
+    assert power[180:].std() == pytest.approx(1, abs=0.07)  # exponential
+    assert power[88:115, 100:156].mean() == pytest.approx(NOISE_SHARE, rel=0.25)
+
+
+def test_a_planted_offset_is_found():
+    mesh, grid, rng = VEHICLES["T72"](), ImageGrid(), np.random.default_rng(0)
+    planted = Offset(range_m=1.1, cross_range_m=-0.6, forward_m=0.5)
+    views = [View(azimuth_deg=azimuth_deg, depression_deg=17) for azimuth_deg in range(10, 360, 60)]
+    chips = np.stack([simulate_amplitude(cast_prior(mesh, view, grid, planted), grid, 0.3, rng) for view in views])
+    found = fit_offset(mesh, chips, views, grid)
+    assert vars(found) == pytest.approx(vars(planted), abs=0.15)

@@ -1,0 +1,76 @@
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from prisar.core.geometry import ImageGrid, Offset, View
+from prisar.prior.projection import splat
+from prisar.prior.window import Window
+from prisar.training import loop
+from prisar.training.augmentation import Distortion, distort
+from prisar.training.loop import Budget, optimise, seeded
+from prisar.training.optimiser import orthogonalise
+
+
+def fit(budget, checkpoint=None, stop_at=None):
+    with seeded(0):
+        model = nn.Sequential(nn.Conv2d(16, 16, 3), nn.BatchNorm2d(16), nn.Dropout(0.1))
+    model.to(memory_format=torch.channels_last)
+    losses = []
+
+    def next_loss():
+        if len(losses) == stop_at:
+            raise KeyboardInterrupt
+        x = torch.randn(8, 16, 5, 5)
+        losses.append((model(x) - x[..., 1:-1, 1:-1]).square().mean())
+        return losses[-1]
+
+    optimise(model, next_loss, budget, title="", learning_rate=0.05, weight_decay=0.1, seed=1, checkpoint=checkpoint)
+    return model.state_dict(), losses
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
+    whole, losses = fit(Budget(steps=30))
+    assert losses[-1] < losses[0] / 3
+    with pytest.raises(KeyboardInterrupt):
+        fit(Budget(steps=30), tmp_path / "state", stop_at=12)
+    resumed, losses = fit(Budget(steps=30), tmp_path / "state")
+    assert len(losses) == 18
+    torch.testing.assert_close(resumed, whole)
+
+
+def test_training_keeps_to_its_minutes(monkeypatch):
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count(step=3).__next__))
+    assert len(fit(Budget(minutes=1))[1]) == 20
+
+
+def test_orthogonalising_evens_out_the_singular_values():
+    with seeded(0):
+        values = torch.linalg.svdvals(orthogonalise(torch.randn(64, 20) * torch.logspace(0, 1, 20)))
+    assert 0.6 < values.min() < values.max() < 1.25
+
+
+@given(st.booleans(), st.floats(-30, 30), st.floats(0, 360))
+def test_a_distorted_image_shows_the_target_at_its_new_azimuth(mirror, turn_deg, azimuth_deg):
+    grid, offset = ImageGrid(range_spacing_m=0.1, cross_range_spacing_m=0.2), Offset(range_m=0.5, cross_range_m=-0.4)
+
+    def nose_px(azimuth_deg):
+        return grid.body_to_pixel(np.array([[3.0, 0, 0]]), View(azimuth_deg=azimuth_deg, depression_deg=40), offset)
+
+    image = torch.from_numpy(splat(nose_px(azimuth_deg), np.ones(1), np.zeros(1), (1, 128, 128)))[None]
+    distortion = Distortion(
+        torch.tensor([float(mirror)]), torch.tensor([turn_deg]), torch.tensor([[2, -3]]), torch.zeros(1)
+    )
+    pivot_px, aspect = torch.tensor(grid.pivot_px(offset)[None]), torch.tensor([np.divide(*grid.ground_spacing_m(40))])
+    moved = distort(image, distortion, Window(0, 0, 128, 128), pivot_px.float(), aspect.float(), "bilinear")[
+        0, 0
+    ].numpy()
+    centre_px = (np.indices(moved.shape) * moved).sum(axis=(1, 2)) / moved.sum()
+    expected_px = nose_px(distortion.azimuth_deg(torch.tensor([azimuth_deg])).item())[0] + [2, -3]
+    np.testing.assert_allclose(centre_px, expected_px, atol=0.3)
