@@ -8,7 +8,7 @@ import sys
 
 import prisar
 
-pipe = prisar.train(sys.argv[1], out=sys.argv[2], steps=7000, seed=0)
+pipe = prisar.train(sys.argv[1], out=sys.argv[2], steps=6500, seed=0)
 for network in (pipe.encoder, pipe.fusion, pipe.backbone):
     network.half()  # halves the package; loading goes back to float32
 shutil.rmtree(prisar.bundled("mstar"), ignore_errors=True)

@@ -99,7 +99,7 @@ def train_recogniser(
     return model
 
 
-LR, WD, MODE = 6e-3, 0.3, "nearest"
+LR, WD, MODE = 2.5e-2, 0.2, "nearest"
 
 
 @torch.no_grad()
