@@ -1,6 +1,7 @@
 """What a model knows of its training data: the labels, the scale, the clutter, and which chips it has seen."""
 
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -75,11 +76,15 @@ class DataProfile(ArrayStore):
 
     def draw_level(self, label: Label, generator: torch.Generator | None) -> float:
         """A clutter level like those of nearby azimuths: chips stretched one by one darken where a target flashes."""
-        clutter = self.array("clutter")
-        _, azimuths_deg, levels = clutter[clutter[:, 0] == self._observation_of(label)].T
+        _, azimuths_deg, levels = self._clutter[self._clutter[:, 0] == self._observation_of(label)].T
         nearest = np.argsort(angle_between_deg(azimuths_deg, label.angles_deg[0]), kind="stable")[:4]
         pick, jitter = torch.rand(2, generator=generator, device=generator.device if generator else None).tolist()
         return float(levels[nearest[int(pick * len(nearest))]]) * (1 + LEVEL_JITTER * (2 * jitter - 1))
+
+    @cached_property
+    def _clutter(self) -> np.ndarray:
+        """For each training chip (n, 3): its observation's index, its azimuth and its clutter level."""
+        return self.array("clutter")
 
     def _observation_of(self, label: Label) -> int:
         target = find_name(label.target, self.targets)

@@ -46,8 +46,3 @@ def test_chips():
 def chip_folder(few_chips, tmp_path):
     write_chips(few_chips.chips, few_chips.grid, few_chips.radiometry, tmp_path / "given")
     return tmp_path / "given"
-
-
-@pytest.fixture
-def coarse_priors(monkeypatch):
-    monkeypatch.setattr("prisar.training.flow.BANK_STEP_DEG", 30)

@@ -101,7 +101,7 @@ def test_a_folder_that_is_being_written_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("stage", ["train_generator", "write_chips", "judge", "write_report"])
-def test_fill_resumes_after_each_stage(coarse_priors, few_chips, test_chips, tmp_path, monkeypatch, stage):
+def test_fill_resumes_after_each_stage(few_chips, test_chips, tmp_path, monkeypatch, stage):
     work = getattr(workflow, stage)
 
     def interrupted(*args, **options):
@@ -128,7 +128,7 @@ def test_fill_resumes_after_each_stage(coarse_priors, few_chips, test_chips, tmp
     assert {chip.source for chip in generated.chips} == {"generated from simulated"}
 
 
-def test_a_test_chip_that_an_ancestor_saw_voids_the_verdict(coarse_priors, few_chips, test_chips, tmp_path):
+def test_a_test_chip_that_an_ancestor_saw_voids_the_verdict(few_chips, test_chips, tmp_path):
     prisar.train(test_chips, out=tmp_path / "parent", steps=1)
     prisar.train(few_chips, out=tmp_path / "child", start_from=tmp_path / "parent", steps=1)
     report = prisar.fill(
@@ -138,7 +138,7 @@ def test_a_test_chip_that_an_ancestor_saw_voids_the_verdict(coarse_priors, few_c
     assert "36 of the 36" in report["reason"]
 
 
-def test_the_users_orientation_and_units_come_back(coarse_priors, few_chips, tmp_path):
+def test_the_users_orientation_and_units_come_back(few_chips, tmp_path):
     radiometry = replace(few_chips.radiometry, scale="power", dtype="float32")
     grid = replace(few_chips.grid, radar_side="left")
     chips = [replace(chip, pixels=radiometry.to_stored(grid.to_stored(chip.pixels) * 1e-3)) for chip in few_chips.chips]

@@ -45,14 +45,19 @@ def test_equal_arms_are_seldom_called_different():
 def test_seen_or_too_few_test_chips_give_no_verdict(few_chips, test_chips):
     assert obstacle(test_chips, {chip.fingerprint for chip in few_chips.chips}) is None
     assert "1 of the 36" in obstacle(test_chips, {test_chips.chips[3].fingerprint})
+    assert "generated" in obstacle(replace(test_chips, chips=[replace(test_chips.chips[0], source="generated")]), set())
     assert "cover 8 sectors" in obstacle(few_chips, set())
 
 
-def test_a_recogniser_learns(few_chips, test_chips):
-    framing = Framing.of(few_chips)
-    model = train_recogniser(framing, framing.examples(test_chips), None, Augmentation(), steps=60, seed=0, title="")
-    asked = framing.examples(few_chips)
-    assert (recognise(model, framing, asked)[0] == asked.classes.numpy()).mean() >= 7 / 8
+def test_a_recogniser_names_chips_at_angles_between_its_own(test_chips):
+    train, between = (
+        replace(test_chips, chips=[chip for chip in test_chips.chips if chip.label.azimuth_deg % 40 == first_deg])
+        for first_deg in (5, 25)
+    )
+    framing = Framing.of(train)
+    model = train_recogniser(framing, framing.examples(train), None, Augmentation(), steps=60, seed=0, title="")
+    asked = framing.examples(between)
+    assert (recognise(model, framing, asked)[0] == asked.classes.numpy()).mean() > 0.9
 
 
 def test_a_copy_is_found_however_it_is_moved(few_chips, test_chips):

@@ -1,6 +1,7 @@
 """Embree, in whole arrays."""
 
-from functools import lru_cache
+from threading import Lock
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from embreex import mesh_construction, rtcore_scene
@@ -38,9 +39,16 @@ class Scene:
         return self._embree.run(*_as_rays(origins_m, direction), query="OCCLUDED") >= 0
 
 
-@lru_cache(maxsize=16)
+_SCENES: WeakKeyDictionary[Mesh, Scene] = WeakKeyDictionary()
+_BUILDING = Lock()
+
+
 def scene_of(mesh: Mesh) -> Scene:
-    return Scene(mesh)
+    """Built once, and kept for as long as the mesh is."""
+    with _BUILDING:
+        if mesh not in _SCENES:
+            _SCENES[mesh] = Scene(mesh)
+        return _SCENES[mesh]
 
 
 def illuminate(mesh: Mesh, view: View, spacing_m: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:

@@ -7,17 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from prisar.conditioning import encode_geometry
 from prisar.core.chip import ChipSet
-from prisar.core.geometry import View
-from prisar.core.progress import track
-from prisar.data.coverage import observations
 from prisar.models.compact import Condition
 from prisar.pipeline import PriSARPipeline
-from prisar.training.augmentation import Augmentation, Distortion, distort
+from prisar.training.augmentation import Augmentation, distort
+from prisar.training.bank import PriorBank
 
 AUGMENTATION = Augmentation(turn_share=0.7, shift_px=3, log_gain=0.3)
-BANK_STEP_DEG = 2
 BATCH = 24
 EMPTY_SHARE = 0.1  # of the batch has no text and no cloud, for guidance
 ANCHOR_SHARE = 0.1  # has the image feature, which sampling never has
@@ -31,35 +27,20 @@ def clutter_level(windows: Tensor) -> Tensor:
 
 
 class FlowObjective:
-    """Call it for the loss of a random batch. The encoder is frozen, so each prior is encoded once, up front."""
+    """Call it for the loss of a random batch."""
 
     def __init__(self, pipe: PriSARPipeline, chips: ChipSet, amplitudes: Tensor) -> None:
         """`amplitudes` (n, 1, H, W) are the chips' standard images, with full scale at 1."""
         self.pipe, self.amplitudes = pipe, amplitudes
         grid, placements = pipe.simulator.grid, pipe.simulator.placements
         self.labels = chips.labels
-        scenes: dict[tuple[str, float], int] = {}
-        self.scene = torch.empty(len(chips), dtype=torch.long)
-        for observation, indices in observations(self.labels).items():
-            key = (observation.target, replace(observation, azimuth_deg=0).angles_deg[1])
-            self.scene[indices] = scenes.setdefault(key, len(scenes))
+        self.bank = PriorBank(pipe.simulator, pipe.encoder, self.labels)
         self.views = [grid.view(label) for label in self.labels]
         self.azimuths_deg = torch.tensor([view.azimuth_deg for view in self.views])
         self.pivots_px = torch.tensor(
             np.array([grid.pivot_px(placements[x.target].offset) for x in self.labels])
         ).float()
         self.aspects = torch.tensor([np.divide(*grid.ground_spacing_m(x.depression_deg)) for x in self.views]).float()
-
-        self.vectors, self.maps = [], []
-        for target, depression_deg in track(scenes, len(scenes), "Casting priors"):
-            views = [View(azimuth_deg=az, depression_deg=depression_deg) for az in range(0, 360, BANK_STEP_DEG)]
-            wanted = [(placements[target], view) for view in views]
-            parts = [
-                encode_geometry(pipe.simulator, pipe.encoder, wanted[start : start + 30], pipe.simulator.window)[1:]
-                for start in range(0, len(wanted), 30)
-            ]
-            self.vectors.append(torch.cat([vectors for vectors, _ in parts]))
-            self.maps.append(torch.cat([maps.half() for _, maps in parts]))
 
     def __call__(self) -> Tensor:
         chosen = torch.randint(len(self.labels), (BATCH,))
@@ -78,7 +59,7 @@ class FlowObjective:
         views = [
             replace(self.views[i], azimuth_deg=az) for i, az in zip(chosen.tolist(), azimuths_deg.tolist(), strict=True)
         ]
-        vectors, maps = self._geometry(chosen, azimuths_deg, distortion)
+        vectors, maps = self.bank(chosen, azimuths_deg, distortion.shift_px)
         text = backbone.encode_text([self.labels[i] for i in chosen], views)
         on_target = F.max_pool2d(maps[:, :3].sum(dim=1, keepdim=True).clamp(max=1), 4)
         weight = 1 + TARGET_WEIGHT * F.interpolate(on_target, scale_factor=4, mode="bilinear")
@@ -94,23 +75,13 @@ class FlowObjective:
         weight = torch.where(given[..., None, None], weight, 1.0)
         return (weight * (backbone(noisy, sigma, condition) - velocity).square()).mean()
 
-    def _geometry(self, chosen: Tensor, azimuths_deg: Tensor, distortion: Distortion) -> tuple[Tensor, Tensor]:
-        """The priors at the distorted azimuths, shifted as the images are."""
-        slots = (azimuths_deg / BANK_STEP_DEG).round().long() % (360 // BANK_STEP_DEG)
-        vectors, maps = [], []
-        for scene, slot, (down, right) in zip(self.scene[chosen], slots, distortion.shift_px.tolist(), strict=True):
-            vectors.append(self.vectors[scene][slot])
-            maps.append(F.pad(self.maps[scene][slot], (right, -right, down, -down)))
-        return torch.stack(vectors), torch.stack(maps).float()
-
     def _clutter_loss(self, chosen: Tensor) -> Tensor:
         """On one corner of each chip, as far as the corners lie outside the window."""
         window, (height, width) = self.pipe.simulator.window, self.amplitudes.shape[-2:]
-        rows = CORNER_PX
         columns = int(np.clip(min(window.left, width - window.left - window.columns), 8, CORNER_PX))
-        top, left = (torch.randint(2, (2,)) * torch.tensor([height - rows, width - columns])).tolist()
+        top, left = (torch.randint(2, (2,)) * torch.tensor([height - CORNER_PX, width - columns])).tolist()
         backbone = self.pipe.backbone
-        amplitude = self.amplitudes[chosen, :, top : top + rows, left : left + columns].to(backbone.device)
+        amplitude = self.amplitudes[chosen, :, top : top + CORNER_PX, left : left + columns].to(backbone.device)
         level = amplitude.sqrt().mean(dim=(1, 2, 3)).clamp(min=1e-3)
         noisy, sigma, velocity = _add_noise(backbone.encode_image(amplitude, level))
         return F.mse_loss(backbone.predict_clutter(noisy, sigma, level), velocity)

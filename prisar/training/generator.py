@@ -52,7 +52,7 @@ def train_generator(
     seed: int,
     checkpoint: Path | None = None,
 ) -> PriSARPipeline:
-    """Calibrate, cast the priors and train `start`'s networks in place. The budget's minutes cover all three."""
+    """Calibrate, and train `start`'s networks in place. The budget's minutes cover both."""
     began = time.monotonic()
     amplitudes = chips.amplitudes()
     simulator = _calibrate(chips, amplitudes, meshes)
