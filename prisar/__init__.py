@@ -11,6 +11,8 @@ _HOMES = {
     "ChipOptions": "data.reading",
     "bundled": "storage.bundled",
     "read_chips": "inputs",
+    "push": "hub.push",
+    "push_space": "hub.push",
     "train": "workflow",
     "fill": "workflow",
     "generate": "workflow",

@@ -67,10 +67,7 @@ def _maps(
     weights = np.vstack([features.T, np.ones(len(features))]) * voxels.strength**2
     layers = np.repeat(np.arange(len(weights)), len(features))
     sums = splat(
-        np.tile(pixels, (len(weights), 1)),
-        weights.ravel(),
-        layers,
-        (len(weights), window.rows, window.columns),
+        np.tile(pixels, (len(weights), 1)), weights.ravel(), layers, (len(weights), window.rows, window.columns)
     )
     return np.concatenate(
         [energy, prior.shadow[None, *window.slices], plan, sums[:-1] / (sums[-1] + 0.1)], dtype=np.float32

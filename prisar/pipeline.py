@@ -1,38 +1,36 @@
 """PriSAR as a diffusers pipeline."""
 
-import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from diffusers import DiffusionPipeline, SchedulerMixin
 from diffusers.utils import BaseOutput
-from diffusers.utils.torch_utils import randn_tensor
 from PIL import Image
-from torch import Tensor
+from torch import nn
 
-from prisar.conditioning import Geometry, encode_geometry
+from prisar import saving, sharing
+from prisar.adapter import Adapter
 from prisar.core.chip import Chip
 from prisar.core.cloud import Prior
 from prisar.core.errors import InputError
-from prisar.core.label import Label
+from prisar.core.label import Label, find_name
 from prisar.core.mesh import Mesh
 from prisar.core.prompt import parse_prompt
-from prisar.models.compact import CompactBackbone, Condition
+from prisar.models.compact import CompactBackbone
 from prisar.models.encoder import PointEncoder
 from prisar.models.fusion import Fusion
 from prisar.prior.projection import check_mesh_fits
-from prisar.prior.window import Window
-from prisar.profile import DataProfile
-from prisar.saving import load_components, write_import_stubs
-from prisar.simulator import Placement, Simulator
+from prisar.profile import DataProfile, unknown_target
+from prisar.sampler import Request, Sampler
+from prisar.simulator import Simulator
 from prisar.targets.reading import open_mesh
 
 STEPS, GUIDANCE = 10, 2.0
-FEATHER_PX = 4
 
 
 @dataclass
@@ -53,6 +51,8 @@ class PriSARPipeline(DiffusionPipeline):
     ```
     """
 
+    _optional_components: ClassVar = ["adapter"]
+
     def __init__(
         self,
         profile: DataProfile,
@@ -61,6 +61,7 @@ class PriSARPipeline(DiffusionPipeline):
         fusion: Fusion,
         backbone: CompactBackbone,
         scheduler: SchedulerMixin,
+        adapter: Adapter | None = None,
     ) -> None:
         super().__init__()
         self.register_modules(
@@ -70,22 +71,72 @@ class PriSARPipeline(DiffusionPipeline):
             fusion=fusion,
             backbone=backbone,
             scheduler=scheduler,
+            adapter=adapter,
         )
+        self._merged: tuple[Any, CompactBackbone] | None = None
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | Path, **options: Any) -> Self:
         """Load a folder or a Hub id, and run no code from it. Takes `dtype` and `snapshot_download`'s options."""
-        return cls(**load_components(pretrained_model_name_or_path, **options))
+        return cls(**saving.load_components(pretrained_model_name_or_path, **options))
 
-    def save_config(self, save_directory: str | Path, **options: Any) -> None:
-        super().save_config(save_directory, **options)
-        write_import_stubs(Path(save_directory))
+    def save_pretrained(self, save_directory: str | Path, push_to_hub: bool = False, **options: Any) -> None:
+        hub_options = {name: options.pop(name) for name in ("private", "token") if name in options}
+        repo_id = options.pop("repo_id", Path(save_directory).name)
+        super().save_pretrained(save_directory, **options)
+        saving.write_import_stubs(Path(save_directory))
+        if push_to_hub:
+            self.push_to_hub(repo_id, **hub_options)
+
+    def push_to_hub(self, repo_id: str, private: bool | None = True, token: str | None = None) -> str:
+        """Upload the model with its card, its meshes and the code that it needs; return its address."""
+        return sharing.push_model(self, repo_id, public=private is False, token=token)
+
+    def load_lora_weights(self, source: str | Path, **hub_options: Any) -> None:
+        """Attach a LoRA from a folder or a Hub id, in place of any other. It draws the targets that it was
+        trained on; the rest are still drawn by the base."""
+        adapter = saving.load_lora(source, **hub_options)
+        adapter.check_base(self.networks)
+        self.register_modules(adapter=adapter)
+
+    def unload_lora_weights(self) -> None:
+        self.register_modules(adapter=None)
+
+    @property
+    def networks(self) -> list[nn.Module]:
+        return [self.encoder, self.fusion, self.backbone]
+
+    @property
+    def profiles(self) -> list[DataProfile]:
+        """The LoRA's, if there is one, and then the base's."""
+        return [self.adapter.profile, self.profile] if self.adapter else [self.profile]
+
+    @property
+    def targets(self) -> list[str]:
+        known: list[str] = []
+        for profile in self.profiles:
+            known += [target for target in profile.targets if find_name(target, known) is None]
+        return known
+
+    def sampler_for(self, target: str) -> Sampler:
+        base = Sampler(self.profile, self.simulator, self.encoder, self.fusion, self.backbone, self.scheduler)
+        if self.adapter and find_name(target, self.adapter.profile.targets):
+            key = (self.adapter, self.backbone, self.backbone.device, self.backbone.dtype)
+            if self._merged is None or self._merged[0] != key:
+                self._merged = key, self.adapter.merged_into(self.backbone)
+            return replace(
+                base, profile=self.adapter.profile, simulator=self.adapter.simulator, backbone=self._merged[1]
+            )
+        if find_name(target, self.profile.targets) is None:
+            raise unknown_target(target, self.targets)
+        return base
 
     def check_inputs(
         self,
         prompts: Sequence[str | Label],
         num_inference_steps: int = STEPS,
         guidance_scale: float = GUIDANCE,
+        mesh: Mesh | None = None,
     ) -> list[Label]:
         """The complete label of each prompt, or an error that says what the model cannot do."""
         if not prompts:
@@ -94,9 +145,15 @@ class PriSARPipeline(DiffusionPipeline):
             raise InputError(f"The number of steps must be 1 to 1000, not {num_inference_steps}.")
         if not 0 <= guidance_scale <= 20:
             raise InputError(f"The guidance scale must be 0 to 20, not {guidance_scale}.")
-        return [self.profile.complete(item if isinstance(item, Label) else parse_prompt(item)) for item in prompts]
+        labels = [prompt if isinstance(prompt, Label) else parse_prompt(prompt) for prompt in prompts]
+        samplers = {target: self.sampler_for(target) for target in dict.fromkeys(label.target for label in labels)}
+        forms = {(sampler.simulator.grid, sampler.profile.radiometry) for sampler in samplers.values()}
+        if len(forms) > 1:
+            raise InputError("The LoRA's chips differ from the base's in size, spacing or scale. Ask for each apart.")
+        if mesh:
+            check_mesh_fits(labels[0].target, mesh, forms.pop()[0])
+        return [samplers[label.target].profile.complete(label) for label in labels]
 
-    @torch.no_grad()
     def __call__(
         self,
         prompt: str | Label | Sequence[str | Label],
@@ -110,8 +167,9 @@ class PriSARPipeline(DiffusionPipeline):
         return_dict: bool = True,
     ) -> PriSAROutput | tuple[Any, ...]:
         """`mesh` stands in for the target's own. A guidance of 1 gives the most varied chips, at half the cost."""
+        mesh = open_mesh(mesh) if isinstance(mesh, str | Path) else mesh
         prompts = [prompt] if isinstance(prompt, str | Label) else prompt
-        labels = self.check_inputs(prompts, num_inference_steps, guidance_scale)
+        labels = self.check_inputs(prompts, num_inference_steps, guidance_scale, mesh)
         labels = [label for label in labels for _ in range(num_images_per_prompt)]
         generators = generator if isinstance(generator, list) else [generator] * len(labels)
         if not labels or len(generators) != len(labels):
@@ -119,103 +177,34 @@ class PriSARPipeline(DiffusionPipeline):
         if output_type not in ("pil", "np"):
             raise InputError(f"output_type must be 'pil' or 'np', not {output_type!r}.")
 
-        grid = self.simulator.grid
-        placements, window = self._place(labels, mesh)
-        images, priors = [], []
-        for batch in self._batches(len(labels)):
-            scenes = [(placements[label.target], grid.view(label)) for label in labels[batch]]
-            geometry = encode_geometry(self.simulator, self.encoder, scenes, window)
-            amplitude = self._sample(
-                labels[batch], geometry, window, generators[batch], num_inference_steps, guidance_scale
-            )
-            images += [self.profile.radiometry.to_stored(grid.to_stored(image)) for image in amplitude]
-            priors += [
-                Prior(p.cloud, grid.to_stored(p.bounce_images), grid.to_stored(p.shadow)) for p in geometry.priors
-            ]
-        output = PriSAROutput(np.stack(images) if output_type == "np" else list(map(Image.fromarray, images)), priors)
+        drawn = []
+        for sampler, indices in self._batches(labels):
+            requests = [Request(labels[index], generators[index]) for index in indices]
+            drawn += sampler.draw(requests, mesh, num_inference_steps, guidance_scale)
+        images, priors = zip(*drawn, strict=True)
+        output = PriSAROutput(
+            np.stack(images) if output_type == "np" else list(map(Image.fromarray, images)), list(priors)
+        )
         return output if return_dict else output.to_tuple()
 
-    def generate(self, labels: Sequence[Label], seed: int, **options: Any) -> Iterator[Chip]:
-        """Stream chips in flat memory; chip `i` is drawn from `seed + i`. Options are those of a call."""
-        source = "generated from simulated" if self.profile.config.simulated else "generated"
-        for batch in self._batches(len(labels)):
-            seeds = range(seed, seed + len(labels))[batch]
-            generators = [torch.Generator().manual_seed(chip_seed) for chip_seed in seeds]
-            images, _ = self(labels[batch], generator=generators, output_type="np", return_dict=False, **options)
-            for pixels, label, chip_seed in zip(images, labels[batch], seeds, strict=True):
-                yield Chip(pixels, self.profile.complete(label), source, chip_seed)
-
-    def _batches(self, count: int) -> list[slice]:
-        """On a CPU, small enough to stay in the cache."""
-        size = max(1, (16 if self.device.type == "cpu" else 256) * 128**2 // int(np.prod(self.simulator.grid.shape)))
-        return [slice(start, start + size) for start in range(0, count, size)]
-
-    def _place(self, labels: list[Label], mesh: Mesh | str | Path | None) -> tuple[dict[str, Placement], Window]:
-        if mesh is None:
-            return self.simulator.placements, self.simulator.window
-        mesh = mesh if isinstance(mesh, Mesh) else open_mesh(mesh)
-        check_mesh_fits(labels[0].target, mesh, self.simulator.grid)
-        placements = {target: own._replace(mesh=mesh) for target, own in self.simulator.placements.items()}
-        return placements, self.simulator.window_with(mesh)
-
-    def _sample(
+    def generate(
         self,
-        labels: list[Label],
-        geometry: Geometry,
-        window: Window,
-        generators: Sequence[torch.Generator | None],
-        steps: int,
-        guidance: float,
-    ) -> np.ndarray:
-        """Amplitude (B, H, W) in the standard orientation."""
-        grid, backbone, device, dtype = (
-            self.simulator.grid,
-            self.backbone,
-            self.backbone.device,
-            self.backbone.dtype,
-        )
-        draws = [
-            (
-                self.profile.draw_level(label, generator),
-                randn_tensor((1, *grid.shape), generator, device, torch.float32),
-            )
-            for label, generator in zip(labels, generators, strict=True)
-        ]
-        level = torch.tensor([level for level, _ in draws], device=device, dtype=dtype)
-        sample = torch.stack([noise for _, noise in draws])
+        labels: Sequence[Label],
+        seed: int,
+        mesh: Mesh | None = None,
+        steps: int = STEPS,
+        guidance: float = GUIDANCE,
+    ) -> Iterator[Chip]:
+        """Stream chips in flat memory; chip `i` is drawn from `seed + i`."""
+        labels = self.check_inputs(labels, steps, guidance, mesh)
+        for sampler, indices in self._batches(labels):
+            source = "generated from simulated" if sampler.profile.config.simulated else "generated"
+            requests = [Request(labels[index], torch.Generator().manual_seed(seed + index)) for index in indices]
+            for index, (pixels, _) in zip(indices, sampler.draw(requests, mesh, steps, guidance), strict=True):
+                yield Chip(pixels, labels[index], source, seed + index)
 
-        text = backbone.encode_text(labels, [grid.view(label) for label in labels])
-        condition = Condition(
-            self.fusion(text, geometry.vectors), geometry.maps, level, level.new_zeros(len(labels), 3)
-        )
-        if guidance != 1:
-            nothing = self.fusion(backbone.empty_text().expand_as(text), torch.zeros_like(geometry.vectors))
-            empty = condition._replace(vector=nothing, maps=torch.zeros_like(geometry.maps))
-            condition = Condition(*map(torch.cat, zip(condition, empty, strict=True)))
-        condition = condition._replace(maps=condition.maps.contiguous(memory_format=torch.channels_last))
-        inside, blend = (..., *window.slices), _feather(window, grid.shape).to(device, dtype)
-
-        scheduler = copy.deepcopy(self.scheduler)  # it keeps state between steps, which concurrent calls must not share
-        scheduler.set_timesteps(steps, device=device)
-        for timestep, sigma in zip(scheduler.timesteps, scheduler.sigmas, strict=False):
-            noisy, sigmas = sample.to(dtype), torch.full_like(condition.level, float(sigma))
-            target = backbone(noisy[inside].repeat(len(sigmas) // len(labels), 1, 1, 1), sigmas, condition)
-            if guidance != 1:
-                conditional, unconditional = target.chunk(2)
-                target = torch.lerp(unconditional, conditional, guidance)  # eq. 19
-            velocity = backbone.predict_clutter(noisy, sigmas[: len(labels)], level)
-            velocity[inside] = torch.lerp(velocity[inside], target, blend)
-            sample = scheduler.step(velocity.float(), timestep, sample).prev_sample
-        amplitude = backbone.decode(sample, level.float())[:, 0] * self.profile.config.full_scale
-        return amplitude.clamp(max=self.profile.config.ceiling).cpu().numpy()
-
-
-def _feather(window: Window, shape: tuple[int, int]) -> Tensor:
-    """The window's share (rows, columns) of the velocity: 1, fading towards each edge that has clutter beyond it."""
-    ramps = []
-    for span, size in zip(window.slices, shape, strict=True):
-        start = span.start if span.start else -FEATHER_PX
-        stop = span.stop if span.stop < size else size + FEATHER_PX
-        pixels = torch.arange(span.start, span.stop) + 0.5
-        ramps.append((torch.minimum(pixels - start, stop - pixels) / FEATHER_PX).clamp(max=1))
-    return torch.outer(*ramps)
+    def _batches(self, labels: Sequence[Label]) -> Iterator[tuple[Sampler, list[int]]]:
+        for sampler, run in groupby(range(len(labels)), lambda index: self.sampler_for(labels[index].target)):
+            indices = list(run)
+            for start in range(0, len(indices), sampler.batch_size):
+                yield sampler, indices[start : start + sampler.batch_size]

@@ -11,6 +11,7 @@ from diffusers.configuration_utils import register_to_config
 from prisar.core.chip import ChipSet, Radiometry
 from prisar.core.errors import InputError
 from prisar.core.label import Label, find_name
+from prisar.core.provenance import Provenance
 from prisar.data.coverage import angle_between_deg, observations
 from prisar.models.array_store import ArrayStore, Layout
 from prisar.storage.version import MODEL_FORMAT, check_format
@@ -29,15 +30,17 @@ class DataProfile(ArrayStore):
         full_scale: float,
         ceiling: float,
         simulated: bool,
+        origin: dict[str, list[str]],
         format_version: int,
     ) -> None:
         check_format(format_version)
         super().__init__(layout)
         self.observations = [Label(**fields) for fields in observed]  # the most usual first
         self.radiometry = Radiometry(**stored_as)
+        self.provenance = Provenance(**origin)
 
     @classmethod
-    def build(cls, chips: ChipSet, levels: np.ndarray, full_scale: float, ceiling: float, inherited: set[int]) -> Self:
+    def build(cls, chips: ChipSet, levels: np.ndarray, ceiling: float, inherited: set[int], terms: list[str]) -> Self:
         """`levels` (n,) are the chips' clutter levels; `inherited`, the chips that the starting weights had seen."""
         groups = observations(chips.labels)
         clutter = [
@@ -50,15 +53,20 @@ class DataProfile(ArrayStore):
             {"clutter": np.array(clutter, "<f4"), "fingerprints": np.array(sorted(seen), "<i8")},
             observed=[asdict(observation) for observation in groups],
             stored_as=asdict(chips.radiometry),
-            full_scale=full_scale,
+            full_scale=chips.full_scale,
             ceiling=ceiling,
             simulated=chips.simulated,
+            origin=asdict(Provenance(terms, [])),
             format_version=MODEL_FORMAT,
         )
 
     @property
     def targets(self) -> list[str]:
         return sorted({observation.target for observation in self.observations})
+
+    @property
+    def chip_counts(self) -> dict[Label, int]:
+        return dict(zip(self.observations, np.bincount(self._clutter[:, 0].astype(int)).tolist(), strict=True))
 
     @property
     def seen(self) -> set[int]:
@@ -69,9 +77,7 @@ class DataProfile(ArrayStore):
         """Give a label's empty fields their usual values, or refuse what the model was not trained for."""
         known = self.observations[self._observation_of(label)]
         return replace(
-            known,
-            azimuth_deg=label.azimuth_deg or 0.0,
-            depression_deg=label.depression_deg or known.depression_deg,
+            known, azimuth_deg=label.azimuth_deg or 0.0, depression_deg=label.depression_deg or known.depression_deg
         )
 
     def draw_level(self, label: Label, generator: torch.Generator | None) -> float:
@@ -89,9 +95,7 @@ class DataProfile(ArrayStore):
     def _observation_of(self, label: Label) -> int:
         target = find_name(label.target, self.targets)
         if target is None:
-            raise InputError(
-                f"The model does not know the target {label.target!r}. It knows {', '.join(self.targets)}."
-            )
+            raise unknown_target(label.target, self.targets)
         candidates = [known for known in self.observations if known.target == target]
         for field in ("band", "polarization", "resolution_m", "depression_deg"):
             if (wanted := getattr(label, field)) is None:
@@ -115,6 +119,10 @@ class DataProfile(ArrayStore):
                     *candidates,
                 ]
         return self.observations.index(candidates[0])
+
+
+def unknown_target(target: str, known: list[str]) -> InputError:
+    return InputError(f"The model does not know the target {target!r}. It knows {', '.join(known)}.")
 
 
 def _near(field: str, wanted: Any, value: Any) -> bool:

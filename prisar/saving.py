@@ -1,21 +1,30 @@
-"""A pipeline's folder: loading it without running its code, and the stubs that diffusers' own loader needs."""
+"""The folders of models and LoRAs. Loading runs no code from them and unpickles nothing."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import diffusers
 import torch
-from huggingface_hub import snapshot_download
+from diffusers import UniPCMultistepScheduler
+from safetensors import SafetensorError
+from safetensors.torch import load, save_file
 
+from prisar.adapter import Adapter
 from prisar.core.errors import InputError
+from prisar.core.provenance import Provenance
 from prisar.models.compact import CompactBackbone
 from prisar.models.encoder import PointEncoder
 from prisar.models.fusion import Fusion
 from prisar.profile import DataProfile
 from prisar.simulator import Simulator
+from prisar.storage.atomic import atomic_path
+from prisar.storage.remote import locate
 
-INDEX = "model_index.json"
+INDEX, CONFIG = "model_index.json", "config.json"
+WEIGHTS, LORA_WEIGHTS = "diffusion_pytorch_model.safetensors", "pytorch_lora_weights.safetensors"
 # The profile comes first, since it checks the format version.
 COMPONENTS = {
     "profile": DataProfile,
@@ -23,16 +32,17 @@ COMPONENTS = {
     "encoder": PointEncoder,
     "fusion": Fusion,
     "backbone": CompactBackbone,
+    "adapter": Adapter,
 }
 
 
-def make_scheduler() -> diffusers.SchedulerMixin:
+def make_scheduler() -> UniPCMultistepScheduler:
     """A second-order solver: as few Euler steps would smooth the speckle."""
-    return diffusers.UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True)
+    return UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True)
 
 
 def load_network(folder: Path, name: str, dtype: torch.dtype = torch.float32) -> Any:
-    return COMPONENTS[name].from_pretrained(folder / name, torch_dtype=dtype, use_safetensors=True)
+    return _load(COMPONENTS[name], folder / name / WEIGHTS, dtype)
 
 
 def load_components(
@@ -42,37 +52,79 @@ def load_components(
     trust_remote_code: bool = False,  # accepted as diffusers does, and never needed
     **hub_options: Any,
 ) -> dict[str, Any]:
-    folder = Path(source)
-    if not folder.is_dir():
-        if isinstance(source, Path) or source.count("/") != 1 or folder.parent.exists():
-            raise InputError(f"There is no model at {source}. Give its folder, a Hub id or a bundled model.")
-        try:
-            folder = Path(snapshot_download(source, allow_patterns=["*.json", "*.safetensors"], **hub_options))
-        except (OSError, ValueError) as error:
-            raise InputError(f"{source} is not a folder, and the Hub did not give it: {error}") from error
+    folder = locate(source, "model", **hub_options)
     if not (folder / INDEX).is_file():
-        raise InputError(f"{source} has no {INDEX}. Give the folder that `train` wrote, or the `model` of a `fill`.")
-    try:
-        components = {name: load_network(folder, name, dtype or torch_dtype or torch.float32) for name in COMPONENTS}
-        scheduler = getattr(diffusers, json.loads((folder / INDEX).read_text())["scheduler"][1])
-        return components | {"scheduler": scheduler.from_pretrained(folder / "scheduler")}
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{source} is damaged, or is not a PriSAR model: {error}") from error
+        remedy = (
+            "It is a LoRA: load it onto its base." if (folder / LORA_WEIGHTS).exists() else "Give a model's folder."
+        )
+        raise InputError(f"{source} has no {INDEX}. {remedy}")
+    with _reading(source, "model"):
+        names = _saved_components(json.loads((folder / INDEX).read_text()))
+        components = {name: load_network(folder, name, dtype or torch_dtype or torch.float32) for name in names}
+        return components | {"scheduler": UniPCMultistepScheduler.from_pretrained(folder / "scheduler")}
+
+
+def load_lora(source: str | Path, **hub_options: Any) -> Adapter:
+    folder = locate(source, "LoRA", **hub_options)
+    if not (folder / LORA_WEIGHTS).is_file():
+        raise InputError(f"{source} has no {LORA_WEIGHTS}. Give what `prisar train --as-lora` wrote.")
+    with _reading(source, "LoRA"):
+        return _load(Adapter, folder / LORA_WEIGHTS, torch.float32)
+
+
+def save_lora(adapter: Adapter, folder: Path) -> None:
+    adapter.save_config(folder)
+    _rewrite(folder / CONFIG)
+    save_file({key: value.contiguous() for key, value in adapter.state_dict().items()}, folder / LORA_WEIGHTS)
+
+
+def record_figures(folder: Path, figures: list[str]) -> None:
+    """Put what was measured into a saved model, for its card."""
+    path = folder / "profile" / CONFIG
+    provenance = Provenance(**json.loads(path.read_text())["origin"])
+    _rewrite(path, origin=asdict(replace(provenance, figures=figures)))
 
 
 def write_import_stubs(folder: Path) -> None:
     """Let `DiffusionPipeline.from_pretrained` find our classes, which it looks for in files of the model."""
-    index = json.loads((folder / INDEX).read_text())
-    index["_class_name"] = ["pipeline", "PriSARPipeline"]
-    index.pop("_name_or_path", None)
-    (folder / INDEX).write_text(json.dumps(index, indent=2) + "\n")
+    index = _rewrite(folder / INDEX, _class_name=["pipeline", "PriSARPipeline"])
     (folder / "pipeline.py").write_text("from prisar import PriSARPipeline  # noqa: F401\n")
-    for name in COMPONENTS:
+    for name in _saved_components(index):
         module, class_name = index[name]
         (folder / name / f"{module}.py").write_text(f"from {module} import {class_name}  # noqa: F401\n")
-        # diffusers notes the folder that a component came from, which is no one else's business.
-        config = json.loads((folder / name / "config.json").read_text())
-        config.pop("_name_or_path", None)
-        (folder / name / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+        _rewrite(folder / name / CONFIG)
+    _rewrite(folder / "scheduler" / "scheduler_config.json")
+
+
+def _saved_components(index: dict[str, Any]) -> list[str]:
+    return [name for name in COMPONENTS if name != "adapter" or index.get(name, [None])[0]]
+
+
+def _rewrite(path: Path, **changes: Any) -> dict[str, Any]:
+    """Change a config, and drop diffusers' note of the folder that it came from, which is no one else's business."""
+    config = json.loads(path.read_text()) | changes
+    config.pop("_name_or_path", None)
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(config, indent=2) + "\n")
+    return config
+
+
+def _load(kind: Any, weights: Path, dtype: torch.dtype) -> Any:
+    """Stricter than diffusers, which only warns of a missing tensor. Nothing is allocated on a config's word."""
+    with torch.device("meta"):
+        module = kind.from_config(json.loads(weights.with_name(CONFIG).read_text()))
+    tensors = load(weights.read_bytes())
+    module.load_state_dict(
+        {key: x.to(dtype) if x.is_floating_point() else x for key, x in tensors.items()}, assign=True
+    )
+    return module.eval()
+
+
+@contextmanager
+def _reading(source: str | Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{source} is damaged, or is not a PriSAR {kind}: {error}") from error

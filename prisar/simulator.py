@@ -39,11 +39,7 @@ class Simulator(ArrayStore):
 
     @classmethod
     def build(
-        cls,
-        placements: dict[str, Placement],
-        grid: ImageGrid,
-        settings: PriorSettings,
-        lowest_depression_deg: float,
+        cls, placements: dict[str, Placement], grid: ImageGrid, settings: PriorSettings, lowest_depression_deg: float
     ) -> Self:
         arrays: dict[str, np.ndarray] = {}
         for index, (mesh, _) in enumerate(placements.values()):
@@ -66,6 +62,11 @@ class Simulator(ArrayStore):
             )
             for index, entry in enumerate(self.config.offsets)
         }
+
+    def place(self, target: str, mesh: Mesh | None = None) -> Placement:
+        """A target's own mesh, or another in its place."""
+        own = self.placements[target]
+        return own._replace(mesh=mesh or own.mesh)
 
     def window_with(self, mesh: Mesh) -> Window:
         """The trained window, grown if another mesh needs more in any target's place."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +11,29 @@ from prisar.core.errors import InputError
 from prisar.core.label import Label
 from prisar.core.mesh import Mesh
 from prisar.core.progress import say, track
+from prisar.core.provenance import Provenance
 from prisar.data.coverage import missing_labels
 from prisar.data.reading import ChipOptions
-from prisar.data.writing import METADATA, write_chips
+from prisar.data.writing import METADATA, read_provenance, write_chips, write_provenance
 from prisar.evaluation.report import REPORT, write_report
 from prisar.evaluation.verdict import UNTESTED, check_test_chips, judge, obstacle
-from prisar.hub.models import open_model, weights_digest
+from prisar.hub.models import model_digest, open_model, public_name
 from prisar.inputs import EXAMPLE, Chips, read_chips, read_labels
 from prisar.pipeline import GUIDANCE, STEPS, PriSARPipeline
 from prisar.prior.example import example_chips
 from prisar.prior.projection import check_mesh_fits
-from prisar.saving import INDEX
+from prisar.saving import INDEX, LORA_WEIGHTS, record_figures, save_lora
 from prisar.storage.atomic import atomic_path
 from prisar.storage.output import check_output, claim_output, publishing
 from prisar.targets.reading import meshes_for, open_mesh
-from prisar.training.generator import Start, train_generator
+from prisar.training.generator import Start, train_generator, train_lora
 from prisar.training.loop import Budget
 
+CHECKPOINT = "generator.safetensors"
 MAX_CHIPS = 1_000_000
 MAX_FILL_PIXELS = 2_000_000_000  # judging holds the generated chips in memory
 # Guidance makes chips easier to name, and so less useful to train on.
-FILL_SAMPLING = {"guidance_scale": 1.0, "num_inference_steps": STEPS}
+FILL_SAMPLING = {"guidance": 1.0, "steps": STEPS}
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def generate(
     out: str | Path,
     like: Chips | None = None,
     model: str | Path = "mstar",
+    lora: str | Path | None = None,
     mesh: str | Path | None = None,
     num: int = 1,
     seed: int = 0,
@@ -64,20 +67,12 @@ def generate(
     wanted = read_labels(like) if like is not None else [prompts] if isinstance(prompts, str) else prompts
     if not 0 < num * len(wanted) <= MAX_CHIPS:
         raise InputError(f"Ask for 1 to {MAX_CHIPS:,} chips, not {num * len(wanted):,}.")
-    pipe = open_model(model)
-    labels = [label for label in pipe.check_inputs(wanted, steps, guidance) for _ in range(num)]
-    surface = open_mesh(mesh) if mesh else None
-    if surface:
-        check_mesh_fits(str(mesh), surface, pipe.simulator.grid)
-    sampling = {"num_inference_steps": steps, "guidance_scale": guidance}
-    job = {
-        "labels": _digest(labels),
-        "model": weights_digest(pipe),
-        "mesh": surface and surface.digest(),
-        "seed": seed,
-    }
+    pipe, surface = open_model(model, lora), open_mesh(mesh) if mesh else None
+    labels = [label for label in pipe.check_inputs(wanted, steps, guidance, surface) for _ in range(num)]
+    sampling = {"steps": steps, "guidance": guidance}
+    job = {"labels": _digest(labels), "model": model_digest(pipe), "mesh": surface and surface.digest(), "seed": seed}
     with claim_output(out, job | sampling), publishing(out, METADATA) as staged:
-        _write_generated(pipe, labels, seed, staged, mesh=surface, **sampling)
+        write_generated(pipe, labels, seed, staged, mesh=surface, **sampling)
     return out
 
 
@@ -87,23 +82,36 @@ def train(
     out: str | Path,
     meshes: str | Path | None = None,
     start_from: str | Path | None = None,
+    as_lora: bool = False,
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 0,
+    terms: str | None = None,
     options: ChipOptions | None = None,
 ) -> PriSARPipeline:
-    """Train a model into the folder `out`, from weights that have seen no real chip unless `start_from` is given."""
+    """Train a model or a LoRA into the folder `out`, and return a pipeline that has it.
+
+    Without `start_from`, it starts from weights that have seen no real chip. `terms` go on its Hub card.
+    """
     out = Path(out)
     check_output(out)
+    if as_lora and not start_from:
+        raise InputError("A LoRA needs a base. Pass --from, such as --from mstar.")
     budget, real = _budget(chips, minutes, steps), _read_posed(chips, options)
     parent = open_model(start_from) if start_from else None
+    if parent and parent.adapter:
+        raise InputError(f"{start_from} has a LoRA attached. Start from its base.")
     surfaces = _meshes(real, meshes, parent)
-    job = _training_job(real, surfaces, budget, seed) | {"start": parent and weights_digest(parent)}
-    with claim_output(out, job) as work, publishing(out, INDEX) as staged:
-        start = Start.of(parent) if parent else Start.simulated()
-        pipe = train_generator(real, surfaces, start, budget, seed, work / "generator.safetensors")
+    start = (Start.of(parent) if parent else Start.simulated()).with_terms(terms)
+    job = _training_job(real, surfaces, budget, seed) | {"start": parent and model_digest(parent), "as_lora": as_lora}
+    with claim_output(out, job) as work, publishing(out, LORA_WEIGHTS if as_lora else INDEX) as staged:
+        if parent and start_from and as_lora:
+            adapter = train_lora(real, surfaces, start, budget, seed, work / CHECKPOINT, public_name(start_from))
+            save_lora(adapter, staged)
+            return PriSARPipeline(**parent.components | {"adapter": adapter})
+        pipe = train_generator(real, surfaces, start, budget, seed, work / CHECKPOINT)
         pipe.save_pretrained(staged)
-    return pipe
+        return pipe
 
 
 def fill(
@@ -119,6 +127,7 @@ def fill(
     steps: int | None = None,
     recogniser_steps: int | None = None,
     seed: int = 0,
+    terms: str | None = None,
     options: ChipOptions | None = None,
 ) -> dict[str, Any]:
     """Train (unless `model` is given), generate the missing azimuths, judge them on `test`, and return the report."""
@@ -128,46 +137,44 @@ def fill(
         raise InputError("--model skips training, so --meshes, --minutes and --steps do nothing. Use `train --from`.")
     budget, real = _budget(chips, minutes, steps), _read_posed(chips, options)
     step_deg = effort.step_deg if step_deg is None else step_deg
-    recogniser_steps = Budget(steps=effort.recogniser_steps if recogniser_steps is None else recogniser_steps).steps
-    assert recogniser_steps
+    recogniser_steps = effort.recogniser_steps if recogniser_steps is None else recogniser_steps
+    if recogniser_steps < 1:
+        raise InputError("The recognisers need a positive number of steps.")
     labels = _labels_to_fill(real, step_deg, per_angle)
     given = open_model(model) if model else None
     if given:
-        real.check_like(given.simulator.grid, given.profile.radiometry, "The chips", "the model", conventions=True)
-        given.check_inputs(labels)
+        sampler = given.sampler_for(given.check_inputs(labels)[0].target)
+        real.check_like(sampler.simulator.grid, sampler.profile.radiometry, "The chips", "the model", conventions=True)
     surfaces = {} if given else _meshes(real, meshes, None)
 
     tested = example_chips(for_testing=True) if chips == EXAMPLE and test is None else None
     tested = tested if test is None else _read_posed(test, options)
-    seen = {chip.fingerprint for chip in real.chips} | (given.profile.seen if given else set())
+    seen = {chip.fingerprint for chip in real.chips} | (given.profiles[0].seen if given else set())
     if tested:
         check_test_chips(tested, real)
     if doubt := obstacle(tested, seen) if tested else UNTESTED.reason:
         say(f"The verdict will be unknown. {doubt}")
 
-    settings = {
-        "step_deg": step_deg,
-        "per_angle": per_angle,
-        "recogniser_steps": recogniser_steps,
-        "seed": seed,
-    }
+    settings = {"step_deg": step_deg, "per_angle": per_angle, "recogniser_steps": recogniser_steps, "seed": seed}
     job = _training_job(real, surfaces, budget, seed) | settings
-    with claim_output(
-        out, job | {"model": given and weights_digest(given), "test": tested and tested.digest()}
-    ) as work:
+    job |= {"model": given and model_digest(given), "test": tested and tested.digest()}
+    with claim_output(out, job) as work:
         if not (out / "model").exists():
-            pipe = given or train_generator(
-                real, surfaces, Start.simulated(), budget, seed, work / "generator.safetensors"
-            )
+            start = Start.simulated().with_terms(terms)
+            pipe = given or train_generator(real, surfaces, start, budget, seed, work / CHECKPOINT)
             with atomic_path(out / "model") as partial:
                 pipe.save_pretrained(partial)
         if not (out / "chips").exists():
             with atomic_path(out / "chips") as partial:
-                _write_generated(open_model(out / "model"), labels, seed, partial, **FILL_SAMPLING)
+                write_generated(open_model(out / "model"), labels, seed, partial, **FILL_SAMPLING)
         generated = read_chips(out / "chips")
-        judgement = (
-            judge(real, generated, tested, seen, steps=recogniser_steps, seed=seed, work=work) if tested else UNTESTED
-        )
+        judgement = UNTESTED
+        if tested:
+            judgement = judge(real, generated, tested, seen, steps=recogniser_steps, seed=seed, work=work)
+            figures = [f"From {len(real)} chips, tested on {len(tested)}: {judgement.verdict}. {judgement.reason}"]
+            write_provenance(replace(read_provenance(out / "chips"), figures=figures), out / "chips")
+            if not given:
+                record_figures(out / "model", figures)
         with publishing(out, REPORT) as staged:
             return write_report(judgement, real, generated, tested, settings, staged)
 
@@ -212,19 +219,16 @@ def _labels_to_fill(chips: ChipSet, step_deg: float, per_angle: int) -> list[Lab
 
 def _training_job(chips: ChipSet, meshes: dict[str, Mesh], budget: Budget, seed: int) -> dict[str, Any]:
     digests = [mesh.digest() for mesh in meshes.values()]
-    return {
-        "chips": chips.digest(),
-        "meshes": digests,
-        "steps": budget.steps,
-        "minutes": budget.minutes,
-        "seed": seed,
-    }
+    return {"chips": chips.digest(), "meshes": digests, "steps": budget.steps, "minutes": budget.minutes, "seed": seed}
 
 
 def _digest(labels: list[Label]) -> str:
     return hashlib.sha256(repr(labels).encode()).hexdigest()
 
 
-def _write_generated(pipe: PriSARPipeline, labels: list[Label], seed: int, folder: Path, **options: Any) -> None:
+def write_generated(pipe: PriSARPipeline, labels: list[Label], seed: int, folder: Path, **options: Any) -> None:
+    """Generate into a new folder, with the terms of the data behind the chips."""
+    sampler = pipe.sampler_for(labels[0].target)
     chips = track(pipe.generate(labels, seed, **options), len(labels), f"Generating {len(labels):,} chips")
-    write_chips(chips, pipe.simulator.grid, pipe.profile.radiometry, folder)
+    write_chips(chips, sampler.simulator.grid, sampler.profile.radiometry, folder)
+    write_provenance(Provenance(pipe.profiles[0].provenance.terms), folder)

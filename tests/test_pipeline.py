@@ -5,17 +5,12 @@ import numpy as np
 import pytest
 import torch
 from diffusers import DiffusionPipeline
+from helpers import PROMPT, draw
 
 import prisar
 from prisar import InputError, Label, PriSARPipeline
 from prisar.core.mesh import Mesh
 from prisar.targets.vehicles import VEHICLES
-
-PROMPT = "SAR image, T72, X-band, 0.3m resolution, HH polarization, azimuth 35 degree"
-
-
-def draw(pipe, prompt=PROMPT, seed=0, **options):
-    return pipe(prompt, generator=torch.Generator().manual_seed(seed), output_type="np", **options).images.astype(int)
 
 
 def test_the_seed_decides_the_image(mstar):

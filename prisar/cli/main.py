@@ -31,6 +31,7 @@ def fill(
     steps: shared.Steps = None,
     recogniser_steps: Annotated[int | None, Option(min=1, help="Train each recogniser for this many steps.")] = None,
     seed: shared.Seed = 0,
+    terms: shared.Terms = None,
     pixel_spacing: shared.Spacing = None,
     plane: shared.Plane = None,
     scale: shared.Scale = None,
@@ -52,6 +53,7 @@ def fill(
         steps=steps,
         recogniser_steps=recogniser_steps,
         seed=seed,
+        terms=terms,
         options=options,
     )
     print(f"Verdict{' (on simulated chips)' if report['simulated'] else ''}: {report['verdict']}. {report['reason']}")
@@ -64,9 +66,11 @@ def train(
     out: shared.Out,
     meshes: shared.Meshes = None,
     start_from: Annotated[str | None, Option("--from", help="Start from this model.")] = None,
+    as_lora: Annotated[bool, Option("--as-lora", help="Write a small adapter for the --from model.")] = False,
     minutes: shared.Minutes = None,
     steps: shared.Steps = None,
     seed: shared.Seed = 0,
+    terms: shared.Terms = None,
     pixel_spacing: shared.Spacing = None,
     plane: shared.Plane = None,
     scale: shared.Scale = None,
@@ -81,12 +85,14 @@ def train(
         out=out,
         meshes=meshes,
         start_from=start_from,
+        as_lora=as_lora,
         minutes=minutes,
         steps=steps,
         seed=seed,
+        terms=terms,
         options=options,
     )
-    print(f"Wrote the model to {out}")
+    print(f"Wrote the {'LoRA' if as_lora else 'model'} to {out}")
 
 
 @app.command()
@@ -95,6 +101,7 @@ def generate(
     prompts: Annotated[list[str] | None, Argument(help="Such as 'SAR image, T72, azimuth 35 degree'.")] = None,
     like: Annotated[str | None, Option(help="Make a chip for each label of these chips, in order.")] = None,
     model: Annotated[str, Option(help="A folder, a Hub id or a bundled model.")] = "mstar",
+    lora: Annotated[str | None, Option(help="A LoRA of the model: a folder or a Hub id.")] = None,
     mesh: Annotated[str | None, Option(help="A mesh to use in place of the target's own.")] = None,
     num: Annotated[int, Option(min=1, help="Chips for each prompt.")] = 1,
     seed: shared.Seed = 0,
@@ -103,7 +110,9 @@ def generate(
 ) -> None:
     """Generate chips from prompts."""
     sampling = {name: value for name, value in (("steps", steps), ("guidance", guidance)) if value is not None}
-    _workflow(out).generate(prompts or [], out=out, like=like, model=model, mesh=mesh, num=num, seed=seed, **sampling)
+    _workflow(out).generate(
+        prompts or [], out=out, like=like, model=model, lora=lora, mesh=mesh, num=num, seed=seed, **sampling
+    )
     print(f"Wrote the chips to {out}")
 
 
@@ -134,6 +143,33 @@ def prior(
     check_mesh_fits(mesh_or_target, mesh, grid)
     save_prior(cast_prior(mesh, view, grid), out)
     print(f"Wrote the prior to {out}")
+
+
+@app.command()
+def push(
+    path: Annotated[str | None, Argument(help="A model, a LoRA or a folder of generated chips.")] = None,
+    repo_id: Annotated[str | None, Argument(help="As owner/name.")] = None,
+    space: Annotated[str | None, Option(metavar="REPO_ID", help="Push the app as a Space instead.")] = None,
+    public: Annotated[bool, Option("--public", help="Let anyone see it.")] = False,
+) -> None:
+    """Upload to the Hugging Face Hub with a card, privately unless --public."""
+    if (path is not None) if space else (repo_id is None):
+        raise InputError("Write `prisar push PATH REPO_ID`, or `prisar push --space REPO_ID`.")
+    from prisar.hub import push as hub
+
+    address = hub.push_space(space, public=public) if space else hub.push(str(path), str(repo_id), public=public)
+    print(f"Pushed to {address} ({'public' if public else 'private'})")
+
+
+@app.command()
+def demo(
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: the first free one from 7860.")] = None,
+    model: Annotated[str, Option(help="A folder, a Hub id or a bundled model.")] = "mstar",
+) -> None:
+    """Serve the app on this machine."""
+    from prisar.web.server import launch
+
+    launch(port=port, model=model)
 
 
 def _workflow(out: Path) -> Any:

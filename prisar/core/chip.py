@@ -50,6 +50,10 @@ class Chip:
     seed: int | None = None
 
     @property
+    def generated(self) -> bool:
+        return self.source in ("generated", "generated from simulated")
+
+    @property
     def fingerprint(self) -> int:
         """A hash of the middle of the chip, which survives renaming, relabelling and central cropping."""
         middle = central_crop(self.pixels, (32, 32)).astype("<f4")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prisar.core.geometry import ImageGrid
+
 
 @dataclass(frozen=True, eq=False)
 class ScatterCloud:
@@ -26,3 +28,7 @@ class Prior:
     def image(self) -> np.ndarray:
         """The target's energy (H, W), linear, without ground clutter."""
         return self.bounce_images.sum(axis=0)
+
+    def stored_as(self, grid: ImageGrid) -> "Prior":
+        """With its images turned from the standard orientation to that of the grid's files."""
+        return Prior(self.cloud, grid.to_stored(self.bounce_images), grid.to_stored(self.shadow))

@@ -66,11 +66,7 @@ class ImageGrid:
             raise InputError(f"The pixel spacing must be 0.01 to 100 m, not {self.spacing_m.tolist()}.")
         if not np.isfinite(self.azimuth_zero_deg):
             raise InputError("The azimuth zero must be a number of degrees.")
-        for name, kind in [
-            ("plane", Plane),
-            ("radar_side", RadarSide),
-            ("azimuth_direction", AzimuthDirection),
-        ]:
+        for name, kind in [("plane", Plane), ("radar_side", RadarSide), ("azimuth_direction", AzimuthDirection)]:
             if getattr(self, name) not in get_args(kind):
                 raise InputError(f"The {name} must be {' or '.join(get_args(kind))}, not {getattr(self, name)!r}.")
 

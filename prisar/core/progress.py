@@ -1,5 +1,6 @@
 """Progress and time left, on stderr."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +9,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 T = TypeVar("T")
+LIVE_VARIABLE = "PRISAR_LIVE_PROGRESS"  # for a program that reads the progress through a pipe
 
 
 def say(message: str) -> None:
@@ -17,7 +19,7 @@ def say(message: str) -> None:
 @contextmanager
 def progress(title: str, done: float = 0.0) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the fraction done. A terminal gets one live line; a log, one every 30 s."""
-    live = sys.stderr.isatty()
+    live = sys.stderr.isatty() or LIVE_VARIABLE in os.environ
     start = shown = time.monotonic()
 
     def show(text: str, end: str) -> None:

@@ -8,25 +8,32 @@ from PIL import Image, ImageDraw
 from prisar.core.cloud import Prior
 
 BOUNCE_COLOURS = np.array([[70, 130, 255], [255, 220, 50], [255, 60, 50]])  # as in the paper's Figure 5
-RANGE_DB = 40
+RANGE_DB, PEAK_PIXELS = 30, 30
 
 
-def contact_sheet(rows: Sequence[tuple[str, Sequence[np.ndarray]]], full_scale: float) -> Image.Image:
-    """Captioned rows of amplitude images of one size, shown as square roots so that shadows can be seen."""
-    height, width = rows[0][1][0].shape
-    sheet = Image.new("L", ((width + 2) * max(len(images) for _, images in rows) - 2, (height + 2) * len(rows) - 2))
-    for row, (caption, images) in enumerate(rows):
-        for column, amplitude in enumerate(images):
-            grey = (255 * np.sqrt((amplitude / full_scale).clip(0, 1))).astype(np.uint8)
-            sheet.paste(Image.fromarray(grey), (column * (width + 2), row * (height + 2)))
-        ImageDraw.Draw(sheet).text((3, row * (height + 2) + 2), caption, fill=255, stroke_width=2, stroke_fill=0)
+def grey_picture(amplitude: np.ndarray, full_scale: float) -> Image.Image:
+    """The square root of amplitude, so that shadows can be seen."""
+    return Image.fromarray(np.rint(255 * np.sqrt((amplitude / full_scale).clip(0, 1))).astype(np.uint8))
+
+
+def contact_sheet(rows: Sequence[tuple[Sequence[str], Sequence[np.ndarray]]], full_scale: float) -> Image.Image:
+    """Rows of captions and of amplitude images of one size."""
+    height, width = np.add(rows[0][1][0].shape, 2).tolist()
+    sheet = Image.new("L", (width * max(len(images) for _, images in rows) - 2, height * len(rows) - 2))
+    for row, (captions, images) in enumerate(rows):
+        for column, (caption, amplitude) in enumerate(zip(captions, images, strict=True)):
+            sheet.paste(grey_picture(amplitude, full_scale), (column * width, row * height))
+            ImageDraw.Draw(sheet).text(
+                (column * width + 3, row * height + 2), caption, 255, stroke_width=2, stroke_fill=0
+            )
     return sheet
 
 
 def prior_picture(prior: Prior) -> Image.Image:
-    """Echoes in decibels, coloured by bounce, on grey ground with a black shadow."""
+    """Echoes in decibels, in the colour of their strongest bounce, on grey ground with a black shadow."""
     energy = np.maximum(prior.image, 1e-20)
-    strength = (1 + 10 * np.log10(energy / max(energy.max(), 1e-12)) / RANGE_DB).clip(0, 1)[..., None] ** 0.5
-    colour = np.moveaxis(prior.bounce_images / energy, 0, -1) @ BOUNCE_COLOURS
-    ground = 60 * (1 - prior.shadow[..., None])
+    peak = max(np.sort(energy, axis=None)[-PEAK_PIXELS], 1e-3 * energy.max(), 1e-12)  # one flash must not dim the rest
+    strength = (1 + 10 * np.log10(energy / peak) / RANGE_DB).clip(0, 1)[..., None]
+    colour = BOUNCE_COLOURS[prior.bounce_images.argmax(axis=0)]
+    ground = 52 * (1 - prior.shadow[..., None])
     return Image.fromarray((strength * colour + (1 - strength) * ground).astype(np.uint8))

@@ -30,18 +30,26 @@ def read_label_table(source: Path) -> list[Label]:
     return _labels(_rows(source)[1])
 
 
-def read_chip_files(source: Path, options: ChipOptions) -> ChipSet:
-    """Read a table, or the folder that holds one. The grid is the largest that every chip covers."""
+def read_chip_files(source: Path, options: ChipOptions, within: Path | None = None) -> ChipSet:
+    """Read a table, or the folder that holds one. The grid is the largest that every chip covers.
+
+    A table from a stranger may list only files `within` a folder.
+    """
     folder, rows = _rows(source)
     labels, listed, chips = _labels(rows), set(), []
     for row, label in zip(rows, labels, strict=True):
         path = (folder / row.cells["file_name"].replace("\\", "/")).resolve()
+        if within and not path.is_relative_to(within.resolve()):
+            raise InputError(f"{row.where}: {row.cells['file_name']} is not among the files that came with the table.")
         if not path.is_file():
             raise InputError(f"{row.where}: there is no file {path}. Paths start from the table's folder.")
         if path in listed:
             raise InputError(f"{row.where}: {row.cells['file_name']} is listed twice. Keep one of the lines.")
         listed.add(path)
-        chips.append(Chip(read_image(path), label, row.cells.get("source", "real")))
+        seed = row.cells.get("seed", "")
+        chips.append(
+            Chip(read_image(path), label, row.cells.get("source", "real"), int(seed) if seed.isdecimal() else None)
+        )
 
     types = sorted({chip.pixels.dtype.name for chip in chips})
     if len(types) > 1:

@@ -1,16 +1,20 @@
 """Chips as images beside a metadata.csv."""
 
 import csv
+import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 from prisar.core.chip import Chip, Radiometry
 from prisar.core.geometry import ImageGrid
+from prisar.core.provenance import Provenance
 from prisar.data.images import write_image
 from prisar.data.table import FORMULA, HEADERS
+from prisar.storage.atomic import atomic_path
 
 METADATA = "metadata.csv"
+PROVENANCE = ".provenance.json"  # hidden, so that `datasets` passes over it
 
 
 def write_chips(chips: Iterable[Chip], grid: ImageGrid, radiometry: Radiometry, folder: Path) -> None:
@@ -27,3 +31,13 @@ def write_chips(chips: Iterable[Chip], grid: ImageGrid, radiometry: Radiometry, 
             table.writerow(
                 {key: FORMULA.sub("'", cell) if isinstance(cell, str) else cell for key, cell in row.items()}
             )
+
+
+def write_provenance(provenance: Provenance, folder: Path) -> None:
+    with atomic_path(folder / PROVENANCE) as partial:
+        partial.write_text(json.dumps(asdict(provenance), indent=2) + "\n")
+
+
+def read_provenance(folder: Path) -> Provenance:
+    path = folder / PROVENANCE
+    return Provenance(**json.loads(path.read_text())) if path.exists() else Provenance()

@@ -20,10 +20,7 @@ def copy_scores(chips: ChipSet, train: ChipSet) -> np.ndarray:
     Only fine detail counts, since every chip of a target shares its outline. A copy scores about 1.
     """
     shape = np.minimum(SIZE_PX, np.minimum(chips.grid.shape, train.grid.shape)).tolist()
-    pool, own = (
-        torch.from_numpy(train.amplitudes())[:, None],
-        torch.from_numpy(chips.amplitudes(shape))[:, None],
-    )
+    pool, own = (torch.from_numpy(train.amplitudes())[:, None], torch.from_numpy(chips.amplitudes(shape))[:, None])
     spectra = torch.fft.rfft2(_detail(own))
     scores = torch.zeros(len(chips))
     for target in chips.targets:

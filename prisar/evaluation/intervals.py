@@ -31,10 +31,7 @@ def _interval(by_chip: np.ndarray, arms: list[np.ndarray], clusters: np.ndarray)
     if count < 2:
         return Interval(mean, -1.0, 1.0)
     variances = np.array(
-        [
-            (residuals**2).sum() * count / (count - 1),
-            *(arm.mean(axis=1).var(ddof=1) / len(arm) for arm in arms),
-        ]
+        [(residuals**2).sum() * count / (count - 1), *(arm.mean(axis=1).var(ddof=1) / len(arm) for arm in arms)]
     )
     if not variances.any():  # every chip agrees, so the rule of three is all that is left
         return Interval(mean, mean - 3 / count, mean + 3 / count)

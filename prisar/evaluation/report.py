@@ -61,6 +61,7 @@ def side_by_side(train: ChipSet, generated: ChipSet) -> Image.Image:
             have_deg = np.array([chip.label.azimuth_deg for chip in own])
             nearest = angle_between_deg(wanted_deg[:, None], have_deg).argmin(axis=1)
             shown = ChipSet([own[index] for index in nearest], chips.grid, chips.radiometry)
-            rows.append((f"{target} {kind}", list(chips.grid.to_stored(shown.amplitudes(shape)))))
+            captions = [f"{target} {kind} {azimuth_deg:.0f}°" for azimuth_deg in have_deg[nearest]]
+            rows.append((captions, list(chips.grid.to_stored(shown.amplitudes(shape)))))
             wanted_deg = have_deg[nearest]
     return contact_sheet(rows, train.full_scale)

@@ -48,7 +48,7 @@ def obstacle(test: ChipSet, seen: set[int]) -> str | None:
         return (
             f"{leaked} of the {len(test)} test chips were trained on, by this model, an earlier one or the recogniser."
         )
-    if any(chip.source.startswith("generated") for chip in test.chips):
+    if any(chip.generated for chip in test.chips):
         return "Some test chips are generated ones, which say nothing of real data."
     if len(test.targets) < 2:
         return "The test chips show one target, so there is nothing to tell apart."

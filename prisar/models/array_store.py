@@ -28,6 +28,10 @@ class ArrayStore(ModelMixin, ConfigMixin):
             setattr(store, name, torch.from_numpy(np.frombuffer(array.tobytes(), np.uint8).copy()))
         return store
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {key: value for key, value in self.config.items() if not key.startswith("_")}
+
     def array(self, name: str) -> np.ndarray:
         spec = self.config.layout[name]
         return self.get_buffer(name).cpu().numpy().view(spec["dtype"]).reshape(spec["shape"])

@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
+from diffusers.loaders import PeftAdapterMixin
 from torch import Tensor, nn
 
 from prisar.core.geometry import View
@@ -49,7 +50,7 @@ class ResidualBlock(nn.Module):
         return x + self.conv2(F.silu(torch.addcmul(shift, self.conv1(x), 1 + scale)))
 
 
-class CompactBackbone(ModelMixin, ConfigMixin):
+class CompactBackbone(ModelMixin, ConfigMixin, PeftAdapterMixin):
     @register_to_config
     def __init__(
         self,
@@ -70,9 +71,7 @@ class CompactBackbone(ModelMixin, ConfigMixin):
 
         self.text = nn.Linear(TEXT_FEATURES, embedding_size)
         self.state = nn.Sequential(
-            nn.Linear(STATE_FEATURES + 3, embedding_size),
-            nn.SiLU(),
-            nn.Linear(embedding_size, embedding_size),
+            nn.Linear(STATE_FEATURES + 3, embedding_size), nn.SiLU(), nn.Linear(embedding_size, embedding_size)
         )
         self.embed = nn.Sequential(nn.SiLU(), nn.Linear(embedding_size, embedding_size), nn.SiLU())
         self.stem = nn.Conv2d(1, widths[0], 6, stride=2, padding=2)

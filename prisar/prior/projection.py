@@ -13,11 +13,7 @@ CENTRED, DEFAULT_SETTINGS = Offset(), PriorSettings()
 
 
 def cast_prior(
-    mesh: Mesh,
-    view: View,
-    grid: ImageGrid,
-    offset: Offset = CENTRED,
-    settings: PriorSettings = DEFAULT_SETTINGS,
+    mesh: Mesh, view: View, grid: ImageGrid, offset: Offset = CENTRED, settings: PriorSettings = DEFAULT_SETTINGS
 ) -> Prior:
     """The prior of one view, as standard images."""
     cloud = trace(mesh, view, grid, settings)

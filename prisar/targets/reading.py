@@ -1,5 +1,6 @@
 """Meshes from files, and the mesh that each target gets."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +53,7 @@ def read_mesh(path: Path, options: MeshOptions | None = None) -> Mesh:
     else:
         raise InputError(
             f"{path} is {extent.max():.4g} units long, which is not a target in metres. Export it in metres, "
-            "or pass --units or --length to `prisar prior`."
+            "or give its units (--units or --length, for `prisar prior`)."
         )
     mesh = Mesh((vertices - low - extent * [0.5, 0.5, 0]) * metres, faces)
     size = "{:.2f} m long, {:.2f} m wide, {:.2f} m high".format(*mesh.extent_m)
@@ -104,10 +105,12 @@ def meshes_for(targets: Sequence[str], folder: Path | None, inherited: dict[str,
 def _load(path: Path) -> tuple[np.ndarray, np.ndarray]:
     import trimesh  # half a second that built-in targets do not need
 
-    if path.suffix.lower() not in MESH_SUFFIXES:
+    if (suffix := path.suffix.lower()) not in MESH_SUFFIXES:
         raise InputError(f"Cannot read {path} as a mesh. Export it as one of {', '.join(MESH_SUFFIXES)}.")
     try:
-        mesh = trimesh.load_scene(path, skip_materials=True, process=False).to_mesh()
+        # Only a .gltf has its data in other files; read as bytes, no other format can name one.
+        source = path if suffix == ".gltf" else io.BytesIO(path.read_bytes())
+        mesh = trimesh.load_scene(source, suffix[1:], skip_materials=True, process=False).to_mesh()
         corners = np.asarray(mesh.vertices)[mesh.faces]
     except Exception as error:  # the parsers raise whatever they trip over
         raise InputError(f"Cannot read {path} as a mesh ({error}). Export it again.") from error

@@ -51,12 +51,7 @@ def box(centre_m: ArrayLike, size_m: ArrayLike) -> Mesh:
 
 
 def cylinder(
-    start_m: ArrayLike,
-    end_m: ArrayLike,
-    radius_m: float,
-    end_radius_m: float | None = None,
-    *,
-    sides: int = 12,
+    start_m: ArrayLike, end_m: ArrayLike, radius_m: float, end_radius_m: float | None = None, *, sides: int = 12
 ) -> Mesh:
     """A cylinder between two points (3,), or a frustum if `end_radius_m` differs."""
     start_m, end_m = np.asarray(start_m), np.asarray(end_m)

@@ -52,12 +52,7 @@ NO_AUGMENTATION = Augmentation(mirror_share=0, turn_deg=0, shift_px=0, log_gain=
 
 
 def distort(
-    amplitude: Tensor,
-    distortion: Distortion,
-    window: Window,
-    pivot_px: Tensor,
-    aspect: Tensor,
-    mode: str = "bicubic",
+    amplitude: Tensor, distortion: Distortion, window: Window, pivot_px: Tensor, aspect: Tensor, mode: str = "bicubic"
 ) -> Tensor:
     """The window (B, 1, rows, columns) of images (B, 1, H, W) after a distortion about pivots (B, 2).
 

@@ -25,10 +25,7 @@ def pretrain_encoder(clouds: int, budget: Budget, seed: int = 0) -> PointEncoder
     rng = np.random.default_rng(seed)
     examples = []
     for _ in track(range(clouds), clouds, "Simulating clouds"):
-        mesh, view = (
-            random_vehicle(rng),
-            View(azimuth_deg=rng.uniform(0, 360), depression_deg=rng.uniform(10, 50)),
-        )
+        mesh, view = (random_vehicle(rng), View(azimuth_deg=rng.uniform(0, 360), depression_deg=rng.uniform(10, 50)))
         voxels = encoder.grid_sample(trace(mesh, view, ImageGrid(), PriorSettings()), view)
         examples.append((voxels, _pose_and_size(mesh, view), _place_on_body(mesh, voxels.points_m)))
 
@@ -38,27 +35,14 @@ def pretrain_encoder(clouds: int, budget: Budget, seed: int = 0) -> PointEncoder
         pose, place = (torch.from_numpy(np.vstack(rows)).to(vectors) for rows in (poses, places))
         return F.mse_loss(head(vectors), pose) + 2 * F.mse_loss(features, place)
 
-    optimise(
-        model,
-        next_loss,
-        budget,
-        title="Training the encoder",
-        learning_rate=6e-3,
-        weight_decay=0.02,
-        seed=seed,
-    )
+    optimise(model, next_loss, budget, title="Training the encoder", learning_rate=6e-3, weight_decay=0.02, seed=seed)
     return encoder.requires_grad_(False)
 
 
 def _pose_and_size(mesh: Mesh, view: View) -> np.ndarray:
     phases = np.radians(view.azimuth_deg) * np.array([1, 2])
     return np.hstack(
-        [
-            np.cos(phases),
-            np.sin(phases),
-            view.depression_deg / 15 - 2,
-            3 * np.log(mesh.extent_m / [7, 3, 2.5]),
-        ]
+        [np.cos(phases), np.sin(phases), view.depression_deg / 15 - 2, 3 * np.log(mesh.extent_m / [7, 3, 2.5])]
     )
 
 

@@ -1,5 +1,6 @@
 """Training a PriSAR model on a set of chips."""
 
+import copy
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from prisar.adapter import Adapter, add_lora
 from prisar.core.chip import ChipSet
 from prisar.core.mesh import Mesh
 from prisar.core.progress import say
@@ -23,17 +25,18 @@ from prisar.saving import load_network, make_scheduler
 from prisar.simulator import Placement, Simulator
 from prisar.storage.bundled import STARTING_WEIGHTS
 from prisar.training.flow import FlowObjective, clutter_level
-from prisar.training.loop import Budget, best_device, optimise
+from prisar.training.loop import Budget, best_device, optimise, seeded
 
 
 @dataclass(frozen=True)
 class Start:
-    """The networks that training starts from, and the chips that they have seen."""
+    """The networks that training starts from, the chips that they have seen, and those chips' terms."""
 
     encoder: PointEncoder
     fusion: Fusion
     backbone: CompactBackbone
     seen: frozenset[int] = frozenset()
+    terms: tuple[str, ...] = ()
 
     @classmethod
     def simulated(cls) -> Self:
@@ -41,25 +44,25 @@ class Start:
 
     @classmethod
     def of(cls, pipe: PriSARPipeline) -> Self:
-        return cls(pipe.encoder, pipe.fusion, pipe.backbone, frozenset(pipe.profile.seen))
+        """Copies, so that the pipeline stays as it is."""
+        networks = map(copy.deepcopy, (pipe.encoder, pipe.fusion, pipe.backbone))
+        return cls(*networks, seen=frozenset(pipe.profile.seen), terms=tuple(pipe.profile.provenance.terms))  # type: ignore[misc]
+
+    def with_terms(self, terms: str | None) -> Self:
+        return replace(self, terms=tuple(dict.fromkeys([*self.terms, terms]))) if terms else self
 
 
 def train_generator(
-    chips: ChipSet,
-    meshes: dict[str, Mesh],
-    start: Start,
-    budget: Budget,
-    seed: int,
-    checkpoint: Path | None = None,
+    chips: ChipSet, meshes: dict[str, Mesh], start: Start, budget: Budget, seed: int, checkpoint: Path | None = None
 ) -> PriSARPipeline:
     """Calibrate, and train `start`'s networks in place. The budget's minutes cover both."""
     began = time.monotonic()
     amplitudes = chips.amplitudes()
     simulator = _calibrate(chips, amplitudes, meshes)
-    scale, ceiling = chips.full_scale, float(amplitudes.max())
-    scaled = torch.from_numpy(amplitudes)[:, None].div_(scale)
+    ceiling = float(amplitudes.max())
+    scaled = torch.from_numpy(amplitudes)[:, None].div_(chips.full_scale)
     levels = clutter_level(scaled[..., *simulator.window.slices]).numpy()
-    profile = DataProfile.build(chips, levels, scale, ceiling, set(start.seen))
+    profile = DataProfile.build(chips, levels, ceiling, set(start.seen), list(start.terms))
     pipe = PriSARPipeline(profile, simulator, start.encoder.eval(), start.fusion, start.backbone, make_scheduler())
     objective = FlowObjective(pipe.to(best_device()), chips, scaled)
 
@@ -79,6 +82,25 @@ def train_generator(
     )
     say(f"Trained for {steps} steps")
     return pipe
+
+
+def train_lora(
+    chips: ChipSet,
+    meshes: dict[str, Mesh],
+    start: Start,
+    budget: Budget,
+    seed: int,
+    checkpoint: Path,
+    base_name: str | None,
+) -> Adapter:
+    """As `train_generator`, but all that learns is a LoRA of the backbone."""
+    tuned = copy.deepcopy(start.backbone)
+    with seeded(seed):
+        add_lora(tuned)
+    start.fusion.requires_grad_(False)
+    pipe = train_generator(chips, meshes, replace(start, backbone=tuned), budget, seed, checkpoint)
+    base = [start.encoder, start.fusion, start.backbone]
+    return Adapter.taken_from(tuned, pipe.profile, pipe.simulator, base, base_name)
 
 
 def _calibrate(chips: ChipSet, amplitudes: np.ndarray, meshes: dict[str, Mesh]) -> Simulator:

@@ -41,8 +41,7 @@ def make_optimisers(model: nn.Module, weight_decay: float) -> list[torch.optim.O
     matrices: list[Tensor] = []
     others: list[Tensor] = []
     for weight in model.parameters():
-        (matrices if weight.ndim > 1 and min(weight.shape[:2]) >= 16 else others).append(weight)
-    return [
-        Muon(matrices, weight_decay),
-        torch.optim.AdamW(others, 0.0, (0.9, 0.99), weight_decay=0, fused=True),
-    ]
+        if weight.requires_grad:
+            (matrices if weight.ndim > 1 and min(weight.shape[:2]) >= 16 else others).append(weight)
+    adam = torch.optim.AdamW(others, 0.0, (0.9, 0.99), weight_decay=0, fused=True)
+    return [Muon(matrices, weight_decay), adam] if matrices else [adam]

@@ -1,0 +1,1 @@
+"""Templates of the Hub cards; installed as `prisar.hub_cards`."""

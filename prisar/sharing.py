@@ -1,0 +1,52 @@
+"""Pushing models and LoRAs. They are saved afresh from memory, so no stray file in their folder can travel."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from prisar.adapter import Adapter
+from prisar.core.progress import say
+from prisar.core.prompt import format_prompt
+from prisar.profile import DataProfile
+from prisar.saving import save_lora
+from prisar.simulator import Simulator
+from prisar.storage.cards import write_card
+from prisar.storage.package import write_wheel
+from prisar.storage.remote import address, uploading
+
+
+def push_model(pipe: Any, repo_id: str, public: bool, token: str | None = None) -> str:
+    owners = [pipe.adapter, pipe] if pipe.adapter else [pipe]
+    with uploading(repo_id, "model", public, token, ["prisar-*.whl", "adapter/*"]) as (folder, repo_id):
+        pipe.save_pretrained(folder)
+        _describe(folder, "model", repo_id, [(owner.profile, owner.simulator) for owner in owners])
+    return address(repo_id, "model")
+
+
+def push_lora(adapter: Adapter, repo_id: str, public: bool, token: str | None = None) -> str:
+    with uploading(repo_id, "model", public, token, ["prisar-*.whl"]) as (folder, repo_id):
+        save_lora(adapter, folder)
+        base = {"base": adapter.config.base_name, "base_hash": adapter.config.base_hashes[0]}
+        _describe(folder, "lora", repo_id, [(adapter.profile, adapter.simulator)], **base)
+    return address(repo_id, "model")
+
+
+def _describe(
+    folder: Path, kind: str, repo_id: str, worlds: list[tuple[DataProfile, Simulator]], **fields: Any
+) -> None:
+    profile, simulator = worlds[0]
+    meshes = dict.fromkeys(target for _, each in worlds for target in each.placements)
+    say(f"The meshes of {', '.join(meshes)} are inside, and whoever can read {repo_id} can extract them. No chip is.")
+    write_card(
+        folder,
+        kind,
+        repo_id=repo_id,
+        wheel=write_wheel(folder),
+        prompt=format_prompt(replace(profile.observations[0], azimuth_deg=35)),
+        counts=[count for each, _ in worlds for count in each.chip_counts.items()],
+        simulated=any(each.config.simulated for each, _ in worlds),
+        provenance=profile.provenance,
+        grid=simulator.grid,
+        radiometry=profile.radiometry,
+        **fields,
+    )

@@ -1,0 +1,96 @@
+"""The app's pictures."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
+
+from prisar.core.chip import ChipSet
+from prisar.core.cloud import ScatterCloud
+from prisar.core.geometry import ImageGrid, View
+from prisar.core.mesh import Mesh
+from prisar.data.pictures import BOUNCE_COLOURS
+
+SIDE_PX = 512
+SHOWN_ECHOES = 1500
+_TOWARDS = {"bottom": (0, 1), "top": (0, -1), "left": (-1, 0), "right": (1, 0)}
+_FONT = ImageFont.load_default(17)
+
+
+def annotate(image: Image.Image, grid: ImageGrid, caption: str) -> Image.Image:
+    """Enlarge a stored image by whole pixels, and add a scale in metres and an arrow from the radar."""
+    zoom = max(1, SIDE_PX // max(image.size))
+    image = image.resize((zoom * image.width, zoom * image.height), Image.Resampling.NEAREST)
+    draw, (width, height) = ImageDraw.Draw(image), image.size
+
+    def write(xy: Any, text: str, anchor: str) -> None:
+        left, top, right, bottom = draw.textbbox(tuple(xy), text, _FONT, anchor)
+        draw.rounded_rectangle((left - 5, top - 4, right + 5, bottom + 4), 3, "black")
+        draw.text(tuple(xy), text, "white", _FONT, anchor)
+
+    write((14, 12), caption, "lt")
+    towards = np.array(_TOWARDS[grid.radar_side])
+    across_m = (grid.range_spacing_m if towards[0] else grid.cross_range_spacing_m) / zoom
+    bar_m = max(m * 10.0**e for e in range(-2, 5) for m in (1, 2, 5) if m * 10.0**e <= across_m * width / 4)
+    draw.rectangle((9, height - 19, 13 + bar_m / across_m, height - 10), "white", "black", 2)
+    write((14, height - 26), f"{bar_m:g} m", "lb")
+
+    tail, side = np.array([width, height]) / 2 + towards * (np.array([width, height]) / 2 - 10), towards[::-1]
+    outline = [(4, 0), (4, 20), (12, 20), (0, 42), (-12, 20), (-4, 20), (-4, 0)]
+    draw.polygon([tuple(tail + a * side - b * towards) for a, b in outline], "white", "black", 2)
+    write(tail - towards * (24, 12) + (42, 28) * np.abs(side), "radar", "mm")
+    return image
+
+
+def write_scene(mesh: Mesh, cloud: ScatterCloud, view: View, path: Path) -> None:
+    """A .glb of the mesh and its strongest echoes, turned so that the radar looks in from the viewer's side."""
+    radar = -view.axes[0] * [1, 1, 0] / np.cos(np.radians(view.depression_deg))
+    to_gltf = np.stack([view.axes[1], [0, 0, 1], radar]).T  # right, up, towards the viewer
+    scene = trimesh.Scene()
+
+    def add(corners_m: np.ndarray, colour: np.ndarray, glow: float) -> None:
+        part = trimesh.Trimesh(
+            corners_m.reshape(-1, 3) @ to_gltf, np.arange(3 * len(corners_m)).reshape(-1, 3), process=False
+        )
+        linear = (colour / 255) ** 2.2
+        material = trimesh.visual.material.PBRMaterial(
+            baseColorFactor=[*linear * (1 - glow), 1.0],
+            emissiveFactor=linear * glow,
+            metallicFactor=0,
+            doubleSided=True,
+        )
+        part.visual = trimesh.visual.TextureVisuals(material=material)
+        scene.add_geometry(part)
+
+    add(mesh.vertices_m[mesh.faces], np.array([105, 110, 112]), 0.0)
+    # Echoes that bounced far away would make the viewer zoom out.
+    near = np.flatnonzero(np.abs(cloud.points_m).max(axis=1, initial=0) < 0.7 * mesh.extent_m.max())
+    shown = near[np.argsort(-cloud.energy[near])[:SHOWN_ECHOES]]
+    bead_m = trimesh.creation.icosahedron().triangles * mesh.extent_m.max() / 220
+    for bounce, colour in enumerate(BOUNCE_COLOURS, 1):
+        if len(points_m := cloud.points_m[shown[cloud.bounce[shown].clip(max=3) == bounce]]):
+            add((points_m[:, None, None] + bead_m).reshape(-1, 3, 3), colour, 0.8)
+    path.write_bytes(scene.export(file_type="glb"))
+
+
+def coverage_chart(chips: ChipSet) -> Image.Image:
+    """A row for each target, with a mark at each azimuth that has a chip."""
+    targets = chips.targets
+    figure = Figure(figsize=(7, 1 + 0.3 * len(targets)), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    axes.plot(
+        [label.angles_deg[0] for label in chips.labels],
+        [targets.index(label.target) for label in chips.labels],
+        "o",
+        ms=4,
+        clip_on=False,
+    )
+    axes.set_yticks(range(len(targets)), targets, parse_math=False)
+    axes.set(xlim=(0, 360), ylim=(len(targets) - 0.5, -0.5), xticks=range(0, 361, 45), xlabel="azimuth (degrees)")
+    axes.grid(alpha=0.3)
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return Image.open(picture)

@@ -1,0 +1,236 @@
+"""The first tab: from a prompt to the mesh, the prior and the chips."""
+
+import math
+from dataclasses import replace
+from typing import Any, get_args
+
+import gradio as gr
+
+from prisar.core.errors import InputError
+from prisar.core.label import Label
+from prisar.core.prompt import MAX_CHARACTERS, format_prompt
+from prisar.pipeline import GUIDANCE, STEPS, PriSARPipeline
+from prisar.targets.reading import Axis, MeshOptions, Units
+from prisar.web import limits
+from prisar.web.builder import Builder, label_from, settings_for
+from prisar.web.events import HEAVY, LIGHT, LIVE, as_html, shown_errors
+from prisar.web.visitor import MESH_TYPES, Visitor
+
+PICTURE: dict[str, Any] = {"show_label": False, "format": "png", "interactive": False, "elem_classes": "picture"}
+LEGEND = '<i class="one"></i>one bounce <i class="two"></i>two <i class="three"></i>three'
+AUTOMATIC = "default"
+
+
+class GenerateTab:
+    def __init__(self, page: gr.Blocks, served: PriSARPipeline, public: bool) -> None:
+        self.served, self.public = served, public
+        first = Visitor(served)
+        label = _first_label(first)
+        self.visitor = gr.State(first, time_to_live=3600)
+        with gr.Group():
+            self.widgets = Builder(first, label).widgets
+        with gr.Row(equal_height=True):
+            self.prompt = gr.Textbox(
+                format_prompt(label),
+                label="Prompt",
+                container=False,
+                max_lines=3,
+                max_length=MAX_CHARACTERS,
+                elem_id="prompt",
+                scale=5,
+            )
+            self.generate = gr.Button("Generate chips", variant="primary", min_width=150)
+        self.note = gr.HTML(_note(first, label), padding=False, elem_id="note")
+        self._lay_out_pictures()
+        self._lay_out_settings()
+        self._lay_out_sweep()
+        prompts = [
+            f"{target}, azimuth {35 + 50 * index} degree" for index, target in enumerate(served.targets[::2][:6])
+        ]
+        self.examples = gr.Dataset(
+            components=[gr.Textbox(render=False)], samples=[[prompt] for prompt in prompts], label="Examples"
+        )
+        self._connect(page)
+
+    def _lay_out_pictures(self) -> None:
+        with gr.Row():
+            with gr.Column(min_width=280):
+                gr.HTML(f"<b>Mesh and echoes</b> <span>{LEGEND}</span>", padding=False, elem_classes="title")
+                self.scene = gr.Model3D(
+                    show_label=False,
+                    interactive=False,
+                    clear_color=(0.1, 0.11, 0.13, 1),
+                    camera_position=(90, 58, None),
+                    elem_classes="picture",
+                    elem_id="scene",
+                )
+            with gr.Column(min_width=280):
+                gr.HTML(
+                    "<b>Prior</b> <span>echoes in decibels, and the shadow</span>", padding=False, elem_classes="title"
+                )
+                self.prior = gr.Image(elem_id="prior", buttons=["download"], **PICTURE)
+            with gr.Column(min_width=280):
+                gr.HTML(
+                    "<b>Generated chips</b> <span>square root of amplitude</span>", padding=False, elem_classes="title"
+                )
+                self.chips = gr.Gallery(
+                    elem_id="chips", columns=1, object_fit="contain", buttons=["fullscreen"], **PICTURE
+                )
+                self.download = gr.DownloadButton("Download chips with labels", size="sm")
+
+    def _lay_out_settings(self) -> None:
+        with gr.Row():
+            with gr.Column(min_width=280), gr.Accordion("Sampling", open=False):
+                self.seed = gr.Number(0, label="Seed", precision=0)
+                self.count = gr.Slider(1, limits.MAX_COUNT, 1, step=1, label="Count")
+                self.guidance = gr.Slider(1, limits.MAX_GUIDANCE, GUIDANCE, step=0.1, label="Guidance")
+                self.steps = gr.Slider(2, limits.MAX_STEPS, STEPS, step=1, label="Steps")
+            with gr.Column(min_width=280), gr.Accordion("Your own mesh", open=False):
+                title = f"Up to {limits.MAX_MESH_BYTES // 10**6} MB and {limits.MAX_MESH_FACES:,} faces"
+                self.mesh = gr.File(label=title, file_types=MESH_TYPES, elem_id="mesh")
+                with gr.Row():
+                    self.frame = [
+                        gr.Dropdown([AUTOMATIC, *get_args(kind)], label=title, min_width=80, filterable=False)
+                        for title, kind in (("Units", Units), ("Up", Axis), ("Nose", Axis))
+                    ]
+            with gr.Column(min_width=280), gr.Accordion("A model or LoRA from the Hub", open=False):
+                self.model = gr.Textbox(label="Model", placeholder="owner/name; empty for this app's", max_length=200)
+                self.lora = gr.Textbox(label="LoRA", placeholder="owner/name; empty for none", max_length=200)
+                self.load = gr.Button("Load")
+
+    def _lay_out_sweep(self) -> None:
+        with gr.Accordion("Sweep through 360°", open=False):
+            with gr.Row(equal_height=True):
+                self.sweep_step = gr.Radio(
+                    [(f"every {step}°", step) for step in limits.SWEEP_STEPS_DEG], value=15, container=False, scale=2
+                )
+                self.sweep = gr.Button("Sweep", variant="primary")
+                self.sweep_download = gr.DownloadButton("Download sweep with labels", interactive=False)
+            with gr.Row(visible=False) as self.sweep_results:
+                self.animation = gr.Image(elem_id="animation", buttons=["download"], min_width=280, **PICTURE)
+                self.sheet = gr.Image(
+                    elem_id="sheet", buttons=["download"], min_width=280, scale=2, **PICTURE | {"elem_classes": None}
+                )
+
+    def _connect(self, page: gr.Blocks) -> None:
+        asked, sampling = [self.visitor, self.prompt], [self.seed, self.steps, self.guidance]
+        shown = [self.prior, self.note]
+
+        def follow_prompt(event: Any) -> Any:
+            return event(_prompt_changed, asked, [*self.widgets, *shown], **LIVE).then(
+                _scene, asked, self.scene, **LIVE
+            )
+
+        def draw(event: Any, **options: Any) -> None:
+            event(_generate, [*asked, self.count, *sampling], [self.chips, self.download], **HEAVY | options)
+
+        choices, sliders = self.widgets[:-2], self.widgets[-2:]
+        built = [self.visitor, *self.widgets]
+        chosen = gr.on(
+            [widget.input for widget in choices], _chosen, built, [self.prompt, *self.widgets, *shown], **LIVE
+        )
+        # A slider is never written back while it moves, which would fight the hand that holds it.
+        slid = gr.on(
+            [widget.input for widget in sliders], _slid, built, [self.prompt, *shown], api_name="slide", **LIVE
+        )
+        chosen.then(_scene, asked, self.scene, **LIVE)
+        slid.then(_scene, asked, self.scene, **LIVE)
+        follow_prompt(self.prompt.input)
+        draw(self.generate.click, api_name="draw")
+        draw(self.prompt.submit)
+        draw(follow_prompt(page.load).then)
+        draw(
+            follow_prompt(self.examples.click(lambda sample: sample[0], self.examples, self.prompt, **LIGHT).then).then
+        )
+
+        changes = [self.mesh.change, *(widget.input for widget in self.frame)]
+        meshed = gr.on(
+            changes, _use_mesh, [self.visitor, self.mesh, *self.frame], self.visitor, api_name="use_mesh", **HEAVY
+        )
+        loaded = self.load.click(self._use_model, [*asked, self.model, self.lora], asked, api_name="use_model", **HEAVY)
+        for event in (meshed, loaded):
+            draw(follow_prompt(event.success).then)
+        results = [self.sweep_results, self.animation, self.sheet, self.sweep_download]
+        self.sweep.click(_sweep, [*asked, self.sweep_step, *sampling], results, api_name="sweep", **HEAVY)
+
+        png = gr.Image(type="filepath", format="png", image_mode=None, visible=False, label="chip")
+        gr.Button(visible=False).click(
+            _one_png, [*asked, self.seed], png, api_name="generate", **HEAVY | {"api_visibility": "public"}
+        )
+
+    def _use_model(self, visitor: Visitor, prompt: str, model: str, lora: str) -> tuple[Visitor, str]:
+        with shown_errors():
+            # On a public server, the owner's token is not the visitors' to use.
+            visitor = visitor.with_model(self.served, model.strip(), lora.strip(), False if self.public else None)
+            return visitor, format_prompt(_first_label(visitor))
+
+
+def _first_label(visitor: Visitor) -> Label:
+    targets = visitor.pipe.profiles[0].targets
+    return visitor.label(Label(target="T72" if "T72" in targets else targets[0], azimuth_deg=35))
+
+
+def _note(visitor: Visitor, label: Label) -> str:
+    profile = visitor.pipe.sampler_for(label.target).profile
+    owner = "model" if profile is visitor.pipe.profile else "LoRA"
+    count = sum(count for known, count in profile.chip_counts.items() if known.target == label.target)
+    text = (
+        f"The {owner} learned {label.target} from {count} {'simulated' if profile.config.simulated else 'real'} chips."
+    )
+    if visitor.mesh:
+        text += " Your mesh stands in for it: {:.2f} m long, {:.2f} m wide, {:.2f} m high.".format(
+            *visitor.mesh.extent_m
+        )
+    return as_html(text)
+
+
+def _prompt_changed(visitor: Visitor, prompt: str) -> list[Any]:
+    try:
+        label = visitor.label(prompt)
+    except InputError as error:  # half-typed prompts are usual, so no pop-up
+        return [*[gr.skip()] * 7, f'<span class="problem">{as_html(error)}</span>']
+    return [*(gr.update(**each) for each in settings_for(visitor, label)), visitor.prior(label), _note(visitor, label)]
+
+
+def _chosen(visitor: Visitor, *values: Any) -> list[Any]:
+    with shown_errors():
+        prompt = format_prompt(label_from(visitor, *values))
+    return [prompt, *_prompt_changed(visitor, prompt)]
+
+
+def _slid(visitor: Visitor, *values: Any) -> list[Any]:
+    prompt, *_, prior, note = _chosen(visitor, *values)
+    return [prompt, prior, note]
+
+
+def _scene(visitor: Visitor, prompt: str) -> Any:
+    try:
+        return str(visitor.scene(visitor.label(prompt)))
+    except InputError:  # the note says why
+        return gr.skip()
+
+
+def _generate(visitor: Visitor, prompt: str, count: int, seed: int, steps: int, guidance: float) -> tuple[Any, str]:
+    with shown_errors():
+        chips = visitor.draw([visitor.label(prompt)] * int(count), seed, steps, guidance)
+    return gr.update(value=visitor.pictures(chips), columns=math.ceil(len(chips) ** 0.5)), visitor.dataset(chips)
+
+
+def _sweep(visitor: Visitor, prompt: str, step_deg: int, seed: int, steps: int, guidance: float) -> list[Any]:
+    with shown_errors():
+        label = visitor.label(prompt)
+        chips = visitor.draw([replace(label, azimuth_deg=az) for az in range(0, 360, step_deg)], seed, steps, guidance)
+    download = gr.update(value=visitor.dataset(chips), interactive=True)
+    return [gr.update(visible=True), str(visitor.animation(chips)), visitor.sheet(chips), download]
+
+
+def _use_mesh(visitor: Visitor, path: str | None, *frame: Any) -> Visitor:
+    units, up, nose = (None if value == AUTOMATIC else value for value in frame)
+    with shown_errors():
+        return visitor.with_mesh(path, MeshOptions(units=units, up=up, nose=nose))
+
+
+def _one_png(visitor: Visitor, prompt: str, seed: int) -> str:
+    """Generate one SAR chip as a PNG, from a prompt such as 'SAR image, T72, azimuth 35 degree' and a seed."""
+    with shown_errors():
+        return str(visitor.png(visitor.draw([visitor.label(prompt)], seed, STEPS, GUIDANCE)))
