@@ -16,6 +16,7 @@ from prisar.data.coverage import angle_between_deg
 from prisar.evaluation.copies import copy_scores
 from prisar.evaluation.report import side_by_side
 from prisar.hub.models import open_model
+from prisar.saving import record_figures
 from prisar.training.augmentation import Augmentation
 from prisar.training.recogniser import Framing, recognise, train_recogniser
 from prisar.workflow import USUAL
@@ -29,6 +30,7 @@ parser.add_argument("--model", default="mstar")
 parser.add_argument("--seeds", type=int, default=2, help="recognisers to train")
 parser.add_argument("--checkpoints", type=Path, help="a folder in which to keep the recognisers between runs")
 parser.add_argument("--sheet", help="save real chips beside generated ones")
+parser.add_argument("--record", type=Path, help="a model folder, whose card is to show the figures")
 args = parser.parse_args()
 
 train, test, pipe = prisar.read_chips(args.train), prisar.read_chips(args.test), open_model(args.model)
@@ -37,8 +39,8 @@ if args.sheet:
     side_by_side(*sets.values()).save(args.sheet)
 
 framing = Framing.of(train)
-for seed in range(args.seeds):
-    model = train_recogniser(
+recognisers = [
+    train_recogniser(
         framing,
         framing.examples(train),
         None,
@@ -48,14 +50,20 @@ for seed in range(args.seeds):
         title="Recogniser",
         checkpoint=args.checkpoints and args.checkpoints / f"{seed}.safetensors",
     )
-    for name, chips in sets.items():
-        asked = framing.examples(chips)
-        classes, azimuths_deg = recognise(model, framing, asked)
-        named = np.mean(classes == asked.classes.numpy())
-        error_deg = np.median(angle_between_deg(azimuths_deg, asked.azimuths_deg.numpy()))
-        print(f"recogniser {seed}, {name}: names {named:.2%}, median azimuth error {error_deg:.2f} degrees", flush=True)
-
-sample = np.random.default_rng(0).permutation(len(test))[:COPY_SAMPLE]
+    for seed in range(args.seeds)
+]
+sample, figures = np.random.default_rng(0).permutation(len(test))[:COPY_SAMPLE], []
 for name, chips in sets.items():
+    asked = framing.examples(chips)
+    answers = [recognise(model, framing, asked) for model in recognisers]
+    named = ", ".join(f"{np.mean(classes == asked.classes.numpy()):.1%}" for classes, _ in answers)
+    errors = ", ".join(f"{np.median(angle_between_deg(az, asked.azimuths_deg.numpy())):.1f}" for _, az in answers)
     scores = copy_scores(replace(chips, chips=[chips.chips[index] for index in sample]), train)
-    print(f"{name}: closest training chip, median {np.median(scores):.3f}, highest {scores.max():.3f}")
+    figures.append(
+        f"Of {len(chips):,} {name} chips at the test labels, recognisers trained on real chips alone name {named}, "
+        f"with median azimuth errors of {errors} degrees (a figure for each seed). Among {len(sample)}, the best "
+        f"correlation with a training chip has median {np.median(scores):.3f} and maximum {scores.max():.3f}."
+    )
+    print(figures[-1], flush=True)
+if args.record:
+    record_figures(args.record, figures)

@@ -43,7 +43,7 @@ class Effort:
     step_deg: float
 
 
-USUAL, QUICK = Effort(4000, 1200, 1.0), Effort(300, 200, 2.0)  # the example takes the quick one
+USUAL, QUICK = Effort(3500, 1200, 1.0), Effort(300, 200, 2.0)  # the example takes the quick one
 
 
 def generate(

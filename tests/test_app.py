@@ -68,7 +68,7 @@ def test_a_visitors_mesh_and_lora_stay_with_them(visit, mstar, lora, tmp_path):
     prisar.push(lora, "visitor/lora", public=True)
     trimesh.creation.box((4, 2, 3)).export(tmp_path / "mine.stl")
     with_mesh, with_lora, other = visit(), visit(), visit()
-    with_mesh.predict(handle_file(tmp_path / "mine.stl"), "default", "default", "default", api_name="/use_mesh")
+    with_mesh.predict(handle_file(tmp_path / "mine.stl"), "auto", "auto", "auto", api_name="/use_mesh")
     assert "depression 30" in use_model(with_lora, lora="visitor/lora")
     np.testing.assert_allclose(chip(with_mesh), draw(mstar, mesh=tmp_path / "mine.stl")[0], atol=1)
     assert chip(with_lora, "Shed").shape == (49, 42)
@@ -122,7 +122,7 @@ def test_only_uploads_of_a_limited_size_are_files(app, hub, tmp_path):
     assert httpx.post(f"{api}/upload", files=many).status_code == 413
 
     def use(path):
-        data = [None, {"path": path, "meta": {"_type": "gradio.FileData"}}, "default", "default", "default"]
+        data = [None, {"path": path, "meta": {"_type": "gradio.FileData"}}, "auto", "auto", "auto"]
         return httpx.post(f"{api}/call/use_mesh", json={"data": data})
 
     assert use(f"{hub.url}/big.stl").status_code == 400
@@ -134,7 +134,7 @@ def test_the_cache_keeps_its_newest_folders(tmp_path):
         (tmp_path / str(age)).mkdir()
         (tmp_path / str(age) / "file").write_bytes(bytes(100))
         os.utime(tmp_path / str(age), (0, 100 - age))
-    limits.prune(tmp_path, 250)
+    limits.prune(tmp_path, limits.DiskLimits(0, 250, 9))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1"]
 
 

@@ -18,7 +18,7 @@ import prisar
 from prisar.web.server import serving
 
 pytestmark = pytest.mark.skipif(not (shutil.which("chromium") or "CI" in os.environ), reason="needs chromium on PATH")
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def visit(tmp_path_factory):
             for context in browser.contexts:
                 context.close()
             page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
-            page.set_default_timeout(120_000)
+            page.set_default_timeout(60_000)
             page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
             page.goto(app.local_url)
             expect(page.locator("#chips img")).to_be_visible()
@@ -114,6 +114,7 @@ def test_fill_from_dropped_files_with_cancel(visit, chip_folder, tmp_path):
     page.get_by_label("Minutes to train").fill("0.05")
     press(page, "Start")
     expect(page.frame_locator("#report iframe").locator("h1")).to_have_text("Verdict: unknown")
+    page.locator("#report").scroll_into_view_if_needed()
     photograph(page, "fill")
     result = download(page, "Download model, chips and report", tmp_path / "result")
     assert len(prisar.read_chips(result / "chips")) == 2 * 356

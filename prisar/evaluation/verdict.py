@@ -27,7 +27,7 @@ class Judgement:
     gain: Interval | None = None  # generated less classical
 
 
-UNTESTED = Judgement(verdict="unknown", reason="There were no test chips. Pass --test to get a verdict.")
+UNTESTED = Judgement(verdict="unknown", reason="There were no test chips. Give some (--test) to get a verdict.")
 
 
 def check_test_chips(test: ChipSet, train: ChipSet) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prisar.core.cloud import ScatterCloud
+from prisar.core.errors import InputError
 from prisar.core.geometry import ImageGrid, View
 from prisar.core.mesh import Mesh
 from prisar.prior.rays import GROUND, NOTHING, Scene, dot, illuminate, scene_of, unit
@@ -31,6 +32,10 @@ class PriorSettings:
     ground_reflectance: float = 0.25
     rays_per_pixel: float = 2.0  # on level ground
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.max_bounces <= 10:
+            raise InputError(f"A ray may bounce 1 to 10 times, not {self.max_bounces}.")
+
 
 def trace(mesh: Mesh, view: View, grid: ImageGrid, settings: PriorSettings) -> ScatterCloud:
     """Follow rays through their bounces, and keep each echo that finds its way back to the radar."""
@@ -47,9 +52,8 @@ def trace(mesh: Mesh, view: View, grid: ImageGrid, settings: PriorSettings) -> S
     for bounce in range(1, settings.max_bounces + 1):
         leg_m, face = scene.cast(origins_m, directions)
         alive = np.flatnonzero((face != NOTHING) & (energy > settings.min_energy))
-        origins_m, directions, energy, path_m, first_m, coherent, leg_m, face = (
-            values.take(alive, axis=0)
-            for values in (origins_m, directions, energy, path_m, first_m, coherent, leg_m, face)
+        origins_m, directions, energy, path_m, first_m, coherent, leg_m, face = _rows(
+            alive, origins_m, directions, energy, path_m, first_m, coherent, leg_m, face
         )
         hits_m = origins_m + leg_m[:, None] * directions
         if bounce == 1:
@@ -77,6 +81,10 @@ def trace(mesh: Mesh, view: View, grid: ImageGrid, settings: PriorSettings) -> S
             mirrored[diffuse] = roughen(mirrored[diffuse], normals[diffuse], settings, rng)
             directions, coherent = mirrored, coherent & ~diffuse
     return ScatterCloud(*(np.concatenate(column) for column in zip(*echoes, strict=True)))
+
+
+def _rows(kept: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+    return [array.take(kept, axis=0) for array in arrays]
 
 
 def roughen(mirrored: np.ndarray, normals: np.ndarray, settings: PriorSettings, rng: np.random.Generator) -> np.ndarray:

@@ -26,7 +26,7 @@ class Augmentation:
 
     mirror_share: float = 0.5
     turn_deg: float = 15.0
-    turn_share: float = 0.8  # a turn blurs the speckle a little, so some chips stay as they are
+    turn_share: float = 0.8  # a turn disturbs the speckle, so some chips stay as they are
     shift_px: int = 4
     log_gain: float = 0.5
     speckle: float = 0.4

@@ -110,7 +110,7 @@ def _calibrate(chips: ChipSet, amplitudes: np.ndarray, meshes: dict[str, Mesh]) 
         offset = fit_offset(mesh, amplitudes[own], [grid.view(labels[index]) for index in own], grid)
         placements[target] = Placement(mesh, offset)
         say(
-            f"{target}: {len(own)} chips; the mesh sits {offset.range_m:+.2f} m in range, "
-            f"{offset.cross_range_m:+.2f} m across and {offset.forward_m:+.2f} m forward"
+            f"{target}: {len(own)} chips; the mesh sits {offset.range_m:+z.2f} m in range, "
+            f"{offset.cross_range_m:+z.2f} m across and {offset.forward_m:+z.2f} m forward"
         )
     return Simulator.build(placements, grid, PriorSettings(), min(label.angles_deg[1] for label in labels))

@@ -18,7 +18,7 @@ from prisar.training.augmentation import Augmentation, distort
 from prisar.training.loop import Budget, best_device, optimise, seeded
 
 BATCH = 64
-GENERATED_SHARE = 0.6
+GENERATED_SHARE = 0.75
 MARGIN_PX = 8  # kept about the crop, for turns and shifts
 
 
@@ -91,15 +91,12 @@ def train_recogniser(
         next_loss,
         Budget(steps=steps),
         title=title,
-        learning_rate=LR,
-        weight_decay=WD,
+        learning_rate=0.025,
+        weight_decay=0.2,
         seed=seed,
         checkpoint=checkpoint,
     )
     return model
-
-
-LR, WD, MODE = 2.5e-2, 0.2, "nearest"
 
 
 @torch.no_grad()
@@ -117,7 +114,8 @@ def _draw(
     (height, width), (rows, columns) = examples.amplitudes.shape[-2:], framing.crop_px
     window = Window(height // 2 - rows // 2, width // 2 - columns // 2, rows, columns)
     middle_px = torch.tensor([(height - 1) / 2, (width - 1) / 2]).expand(count, 2)
-    images = distort(examples.amplitudes[chosen], distortion, window, middle_px, examples.aspects[chosen], MODE)
+    # Nearest pixels keep the speckle sharp, and do as well as interpolating.
+    images = distort(examples.amplitudes[chosen], distortion, window, middle_px, examples.aspects[chosen], "nearest")
     return (
         augmentation.roughen(images),
         examples.classes[chosen],

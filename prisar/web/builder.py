@@ -45,7 +45,7 @@ def label_from(visitor: Visitor, target: str, *values: Any) -> Label:
     known = _observations(visitor, target)
     for field, word in zip(CHOICES, words, strict=True):
         known = [each for each in known if _word(each, field) == word] or known
-    nearest = min(known, key=lambda each: abs(each.depression_deg - (depression_deg or 0)))
+    nearest = min(known, key=lambda each: abs((each.depression_deg or 0) - (depression_deg or 0)))
     if depression_deg and abs(nearest.depression_deg - depression_deg) <= DEPRESSION_REACH_DEG:
         nearest = replace(nearest, depression_deg=depression_deg)
     return replace(nearest, azimuth_deg=azimuth_deg or 0.0)

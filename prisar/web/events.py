@@ -14,6 +14,7 @@ from prisar.core.errors import InputError
 # Light work has its own lane, so that one visitor's sweep never holds up another's slider.
 LIGHT: dict[str, Any] = {"concurrency_id": "light", "concurrency_limit": 4, "api_visibility": "undocumented"}
 HEAVY: dict[str, Any] = {"concurrency_id": "heavy", "concurrency_limit": 2, "api_visibility": "undocumented"}
+PUBLIC: dict[str, Any] = HEAVY | {"api_visibility": "public"}
 LIVE: dict[str, Any] = LIGHT | {"trigger_mode": "always_last", "show_progress": "hidden"}
 
 

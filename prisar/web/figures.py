@@ -47,7 +47,7 @@ def annotate(image: Image.Image, grid: ImageGrid, caption: str) -> Image.Image:
 
 
 def write_scene(mesh: Mesh, cloud: ScatterCloud, view: View, path: Path) -> None:
-    """A .glb of the mesh and its strongest echoes, turned so that the radar looks in from the viewer's side."""
+    """A .glb of the mesh and a sample of its echoes, turned so that the radar looks in from the viewer's side."""
     radar = -view.axes[0] * [1, 1, 0] / np.cos(np.radians(view.depression_deg))
     to_gltf = np.stack([view.axes[1], [0, 0, 1], radar]).T  # right, up, towards the viewer
     scene = trimesh.Scene()
@@ -69,7 +69,8 @@ def write_scene(mesh: Mesh, cloud: ScatterCloud, view: View, path: Path) -> None
     add(mesh.vertices_m[mesh.faces], np.array([105, 110, 112]), 0.0)
     # Echoes that bounced far away would make the viewer zoom out.
     near = np.flatnonzero(np.abs(cloud.points_m).max(axis=1, initial=0) < 0.7 * mesh.extent_m.max())
-    shown = near[np.argsort(-cloud.energy[near])[:SHOWN_ECHOES]]
+    luck = np.random.default_rng(0).exponential(size=len(near))  # draws each echo in proportion to its energy
+    shown = near[np.argsort(luck / cloud.energy[near])[:SHOWN_ECHOES]]
     bead_m = trimesh.creation.icosahedron().triangles * mesh.extent_m.max() / 220
     for bounce, colour in enumerate(BOUNCE_COLOURS, 1):
         if len(points_m := cloud.points_m[shown[cloud.bounce[shown].clip(max=3) == bounce]]):

@@ -13,12 +13,12 @@ from prisar.pipeline import GUIDANCE, STEPS, PriSARPipeline
 from prisar.targets.reading import Axis, MeshOptions, Units
 from prisar.web import limits
 from prisar.web.builder import Builder, label_from, settings_for
-from prisar.web.events import HEAVY, LIGHT, LIVE, as_html, shown_errors
+from prisar.web.events import HEAVY, LIGHT, LIVE, PUBLIC, as_html, shown_errors
 from prisar.web.visitor import MESH_TYPES, Visitor
 
 PICTURE: dict[str, Any] = {"show_label": False, "format": "png", "interactive": False, "elem_classes": "picture"}
-LEGEND = '<i class="one"></i>one bounce <i class="two"></i>two <i class="three"></i>three'
-AUTOMATIC = "default"
+LEGEND = '<i class="one"></i>1 <i class="two"></i>2 <i class="three"></i>3 bounces'
+AUTOMATIC = "auto"
 
 
 class GenerateTab:
@@ -34,7 +34,8 @@ class GenerateTab:
                 format_prompt(label),
                 label="Prompt",
                 container=False,
-                max_lines=3,
+                max_lines=4,
+                min_width=280,
                 max_length=MAX_CHARACTERS,
                 elem_id="prompt",
                 scale=5,
@@ -109,7 +110,13 @@ class GenerateTab:
             with gr.Row(visible=False) as self.sweep_results:
                 self.animation = gr.Image(elem_id="animation", buttons=["download"], min_width=280, **PICTURE)
                 self.sheet = gr.Image(
-                    elem_id="sheet", buttons=["download"], min_width=280, scale=2, **PICTURE | {"elem_classes": None}
+                    elem_id="sheet",
+                    buttons=["download"],
+                    min_width=280,
+                    scale=2,
+                    show_label=False,
+                    format="png",
+                    interactive=False,
                 )
 
     def _connect(self, page: gr.Blocks) -> None:
@@ -117,31 +124,24 @@ class GenerateTab:
         shown = [self.prior, self.note]
 
         def follow_prompt(event: Any) -> Any:
-            return event(_prompt_changed, asked, [*self.widgets, *shown], **LIVE).then(
-                _scene, asked, self.scene, **LIVE
-            )
+            followed = event(_follow, asked, [*self.widgets, *shown], **LIVE)
+            return followed.then(_scene, asked, self.scene, **LIVE)
 
         def draw(event: Any, **options: Any) -> None:
             event(_generate, [*asked, self.count, *sampling], [self.chips, self.download], **HEAVY | options)
 
-        choices, sliders = self.widgets[:-2], self.widgets[-2:]
-        built = [self.visitor, *self.widgets]
-        chosen = gr.on(
-            [widget.input for widget in choices], _chosen, built, [self.prompt, *self.widgets, *shown], **LIVE
-        )
+        # A textbox's `input` misses pasting and deleting, so `change` is used, and `built` tells the user's from ours.
+        built = gr.Textbox(visible=False)
+        self.prompt.change(_typed, [*asked, built], [built, *self.widgets, *shown], **LIVE)
+        self.prompt.change(_scene, asked, self.scene, **LIVE)
+        values, written = [self.visitor, *self.widgets], [self.prompt, built]
+        gr.on([each.input for each in self.widgets[:-2]], _chosen, values, [*written, *self.widgets, *shown], **LIVE)
         # A slider is never written back while it moves, which would fight the hand that holds it.
-        slid = gr.on(
-            [widget.input for widget in sliders], _slid, built, [self.prompt, *shown], api_name="slide", **LIVE
-        )
-        chosen.then(_scene, asked, self.scene, **LIVE)
-        slid.then(_scene, asked, self.scene, **LIVE)
-        follow_prompt(self.prompt.input)
+        gr.on([each.input for each in self.widgets[-2:]], _slid, values, [*written, *shown], **LIVE)
         draw(self.generate.click, api_name="draw")
         draw(self.prompt.submit)
         draw(follow_prompt(page.load).then)
-        draw(
-            follow_prompt(self.examples.click(lambda sample: sample[0], self.examples, self.prompt, **LIGHT).then).then
-        )
+        draw(self.examples.click(lambda sample: sample[0], self.examples, self.prompt, **LIGHT).then)
 
         changes = [self.mesh.change, *(widget.input for widget in self.frame)]
         meshed = gr.on(
@@ -154,9 +154,7 @@ class GenerateTab:
         self.sweep.click(_sweep, [*asked, self.sweep_step, *sampling], results, api_name="sweep", **HEAVY)
 
         png = gr.Image(type="filepath", format="png", image_mode=None, visible=False, label="chip")
-        gr.Button(visible=False).click(
-            _one_png, [*asked, self.seed], png, api_name="generate", **HEAVY | {"api_visibility": "public"}
-        )
+        gr.Button(visible=False).click(_one_png, [*asked, self.seed], png, api_name="generate", **PUBLIC)
 
     def _use_model(self, visitor: Visitor, prompt: str, model: str, lora: str) -> tuple[Visitor, str]:
         with shown_errors():
@@ -184,7 +182,7 @@ def _note(visitor: Visitor, label: Label) -> str:
     return as_html(text)
 
 
-def _prompt_changed(visitor: Visitor, prompt: str) -> list[Any]:
+def _follow(visitor: Visitor, prompt: str) -> list[Any]:
     try:
         label = visitor.label(prompt)
     except InputError as error:  # half-typed prompts are usual, so no pop-up
@@ -192,15 +190,19 @@ def _prompt_changed(visitor: Visitor, prompt: str) -> list[Any]:
     return [*(gr.update(**each) for each in settings_for(visitor, label)), visitor.prior(label), _note(visitor, label)]
 
 
+def _typed(visitor: Visitor, prompt: str, built: str) -> Any:
+    return gr.skip() if prompt == built else [None, *_follow(visitor, prompt)]
+
+
 def _chosen(visitor: Visitor, *values: Any) -> list[Any]:
     with shown_errors():
         prompt = format_prompt(label_from(visitor, *values))
-    return [prompt, *_prompt_changed(visitor, prompt)]
+    return [prompt, prompt, *_follow(visitor, prompt)]
 
 
 def _slid(visitor: Visitor, *values: Any) -> list[Any]:
     prompt, *_, prior, note = _chosen(visitor, *values)
-    return [prompt, prior, note]
+    return [prompt, prompt, prior, note]
 
 
 def _scene(visitor: Visitor, prompt: str) -> Any:

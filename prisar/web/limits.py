@@ -18,17 +18,18 @@ MAX_MESH_BYTES, MAX_MESH_FACES = 20_000_000, 200_000
 MAX_REPO_BYTES = 20_000_000
 MAX_JSON_BYTES = 1_000_000
 MAX_QUEUE, MAX_VISITORS = 64, 200
-MAX_CACHE_FOLDERS = 2_000
-PRUNE_EVERY_S = 2.0
+PRUNE_EVERY_S = 5.0
 
 
 @dataclass(frozen=True)
 class DiskLimits:
     upload_bytes: int
     cache_bytes: int
+    cache_folders: int
 
 
-PUBLIC, LOCAL = DiskLimits(MAX_MESH_BYTES, 500_000_000), DiskLimits(1_000_000_000, 5_000_000_000)
+PUBLIC = DiskLimits(MAX_MESH_BYTES, 500_000_000, 2_000)
+LOCAL = DiskLimits(1_000_000_000, 5_000_000_000, 20_000)
 
 
 class Guard:
@@ -47,12 +48,16 @@ class Guard:
             return await _refusal(f"A request must state its length, at most {most // 10**6} MB.", 413)(
                 scope, receive, send
             )
+        if is_upload:
+            await self.app(scope, receive, send)
+        else:
+            await self._pass_json(request, receive, send)
         if is_upload or time.monotonic() - self.pruned_at > PRUNE_EVERY_S:
             self.pruned_at = time.monotonic()
-            await run_in_threadpool(prune, self.cache, self.limits.cache_bytes)
-        if is_upload:
-            return await self.app(scope, receive, send)
+            await run_in_threadpool(prune, self.cache, self.limits)
 
+    async def _pass_json(self, request: Request, receive: Receive, send: Send) -> None:
+        scope = request.scope
         body = await request.body()
         try:
             json.loads(body or "{}", object_hook=_refuse_addresses)
@@ -66,7 +71,7 @@ class Guard:
         return await self.app(scope, replay, send)
 
 
-def prune(cache: Path, max_bytes: int) -> None:
+def prune(cache: Path, limits: DiskLimits) -> None:
     """Remove the cache's oldest folders until it is within its limits."""
     folders = []
     for folder in cache.iterdir():
@@ -77,7 +82,7 @@ def prune(cache: Path, max_bytes: int) -> None:
     kept_bytes = 0
     for count, (_, size, folder) in enumerate(sorted(folders, reverse=True)):
         kept_bytes += size
-        if kept_bytes > max_bytes or count >= MAX_CACHE_FOLDERS:
+        if kept_bytes > limits.cache_bytes or count >= limits.cache_folders:
             shutil.rmtree(folder, ignore_errors=True)
 
 

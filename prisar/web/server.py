@@ -17,7 +17,11 @@ from prisar.web.generate_tab import GenerateTab
 HEADER = "<h1>PriSAR</h1><p>SAR target chips at any azimuth, guided by rays cast at a mesh.</p>"
 THEME = gr.themes.Base(
     primary_hue="sky", neutral_hue="slate", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
-).set(button_primary_background_fill="*primary_700", button_primary_background_fill_dark="*primary_700")
+).set(
+    body_text_color_subdued="*neutral_500",
+    button_primary_background_fill="*primary_700",
+    button_primary_background_fill_dark="*primary_700",
+)
 
 
 @contextmanager
