@@ -1,6 +1,7 @@
 """What `CHIPS` may stand for."""
 
 from pathlib import Path
+from typing import Any
 
 from prisar.core.chip import ChipSet
 from prisar.core.errors import InputError
@@ -23,8 +24,9 @@ def read_chips(source: Chips, options: ChipOptions | None = None) -> ChipSet:
     return example_chips()
 
 
-def read_labels(source: Chips) -> list[Label]:
-    """The labels alone: a table's images need not exist."""
+def read_labels(source: Chips) -> tuple[list[Label], dict[str, Any]]:
+    """Labels with azimuths, and the fields of their azimuth convention that are stated. No image need exist."""
     if isinstance(source, ChipSet) or source == EXAMPLE:
-        return read_chips(source).labels
+        chips = read_chips(source)
+        return chips.labels, {name: getattr(chips.grid, name) for name in ("azimuth_zero_deg", "azimuth_direction")}
     return read_label_table(Path(source))

@@ -15,7 +15,7 @@ from torch import nn
 
 from prisar import saving, sharing
 from prisar.adapter import Adapter
-from prisar.core.chip import Chip
+from prisar.core.chip import Chip, chip_seed
 from prisar.core.cloud import Prior
 from prisar.core.errors import InputError
 from prisar.core.label import Label, find_name
@@ -145,7 +145,8 @@ class PriSARPipeline(DiffusionPipeline):
             raise InputError(f"The number of steps must be 1 to 1000, not {num_inference_steps}.")
         if not 0 <= guidance_scale <= 20:
             raise InputError(f"The guidance scale must be 0 to 20, not {guidance_scale}.")
-        labels = [prompt if isinstance(prompt, Label) else parse_prompt(prompt) for prompt in prompts]
+        targets = self.targets
+        labels = [prompt if isinstance(prompt, Label) else parse_prompt(prompt, targets) for prompt in prompts]
         samplers = {target: self.sampler_for(target) for target in dict.fromkeys(label.target for label in labels)}
         forms = {(sampler.simulator.grid, sampler.profile.radiometry) for sampler in samplers.values()}
         if len(forms) > 1:
@@ -195,13 +196,15 @@ class PriSARPipeline(DiffusionPipeline):
         steps: int = STEPS,
         guidance: float = GUIDANCE,
     ) -> Iterator[Chip]:
-        """Stream chips in flat memory; chip `i` is drawn from `seed + i`."""
+        """Stream chips in flat memory; each records the seed that gives it alone."""
         labels = self.check_inputs(labels, steps, guidance, mesh)
         for sampler, indices in self._batches(labels):
             source = "generated from simulated" if sampler.profile.config.simulated else "generated"
-            requests = [Request(labels[index], torch.Generator().manual_seed(seed + index)) for index in indices]
+            requests = [
+                Request(labels[index], torch.Generator().manual_seed(chip_seed(seed, index))) for index in indices
+            ]
             for index, (pixels, _) in zip(indices, sampler.draw(requests, mesh, steps, guidance), strict=True):
-                yield Chip(pixels, labels[index], source, seed + index)
+                yield Chip(pixels, labels[index], source, chip_seed(seed, index))
 
     def _batches(self, labels: Sequence[Label]) -> Iterator[tuple[Sampler, list[int]]]:
         for sampler, run in groupby(range(len(labels)), lambda index: self.sampler_for(labels[index].target)):

@@ -23,7 +23,7 @@ from prisar.simulator import Simulator
 from prisar.storage.atomic import atomic_path
 from prisar.storage.remote import locate
 
-INDEX, CONFIG = "model_index.json", "config.json"
+INDEX, CONFIG, SCHEDULER_CONFIG = "model_index.json", "config.json", "scheduler/scheduler_config.json"
 WEIGHTS, LORA_WEIGHTS = "diffusion_pytorch_model.safetensors", "pytorch_lora_weights.safetensors"
 # The profile comes first, since it checks the format version.
 COMPONENTS = {
@@ -59,9 +59,11 @@ def load_components(
         )
         raise InputError(f"{source} has no {INDEX}. {remedy}")
     with _reading(source, "model"):
-        names = _saved_components(json.loads((folder / INDEX).read_text()))
+        names = _saved_components(_read_config(folder / INDEX))
         components = {name: load_network(folder, name, dtype or torch_dtype or torch.float32) for name in names}
-        return components | {"scheduler": UniPCMultistepScheduler.from_pretrained(folder / "scheduler")}
+        # The number of timesteps means nothing to a flow model, but would size the scheduler's tables.
+        solver = _read_config(folder / SCHEDULER_CONFIG) | {"num_train_timesteps": 1000}
+        return components | {"scheduler": UniPCMultistepScheduler.from_config(solver)}
 
 
 def load_lora(source: str | Path, **hub_options: Any) -> Adapter:
@@ -81,7 +83,7 @@ def save_lora(adapter: Adapter, folder: Path) -> None:
 def record_figures(folder: Path, figures: list[str]) -> None:
     """Put what was measured into a saved model, for its card."""
     path = folder / "profile" / CONFIG
-    provenance = Provenance(**json.loads(path.read_text())["origin"])
+    provenance = Provenance(**_read_config(path)["origin"])
     _rewrite(path, origin=asdict(replace(provenance, figures=figures)))
 
 
@@ -93,16 +95,23 @@ def write_import_stubs(folder: Path) -> None:
         module, class_name = index[name]
         (folder / name / f"{module}.py").write_text(f"from {module} import {class_name}  # noqa: F401\n")
         _rewrite(folder / name / CONFIG)
-    _rewrite(folder / "scheduler" / "scheduler_config.json")
+    _rewrite(folder / SCHEDULER_CONFIG)
 
 
 def _saved_components(index: dict[str, Any]) -> list[str]:
     return [name for name in COMPONENTS if name != "adapter" or index.get(name, [None])[0]]
 
 
+def _read_config(path: Path) -> dict[str, Any]:
+    config = json.loads(path.read_text())
+    if not isinstance(config, dict):  # diffusers would take a string for a path or a Hub id, and open it
+        raise ValueError(f"{path.name} is not a JSON object")
+    return config
+
+
 def _rewrite(path: Path, **changes: Any) -> dict[str, Any]:
     """Change a config, and drop diffusers' note of the folder that it came from, which is no one else's business."""
-    config = json.loads(path.read_text()) | changes
+    config = _read_config(path) | changes
     config.pop("_name_or_path", None)
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(config, indent=2) + "\n")
@@ -110,9 +119,9 @@ def _rewrite(path: Path, **changes: Any) -> dict[str, Any]:
 
 
 def _load(kind: Any, weights: Path, dtype: torch.dtype) -> Any:
-    """Stricter than diffusers, which only warns of a missing tensor. Nothing is allocated on a config's word."""
+    """Stricter than diffusers, which only warns of a missing tensor. No tensor is allocated on a config's word."""
     with torch.device("meta"):
-        module = kind.from_config(json.loads(weights.with_name(CONFIG).read_text()))
+        module = kind.from_config(_read_config(weights.with_name(CONFIG)))
     tensors = load(weights.read_bytes())
     module.load_state_dict(
         {key: x.to(dtype) if x.is_floating_point() else x for key, x in tensors.items()}, assign=True

@@ -8,8 +8,9 @@ from prisar.adapter import Adapter
 from prisar.core.progress import say
 from prisar.core.prompt import format_prompt
 from prisar.profile import DataProfile
-from prisar.saving import save_lora
+from prisar.saving import load_network, save_lora
 from prisar.simulator import Simulator
+from prisar.storage.bundled import BUNDLED, bundled
 from prisar.storage.cards import write_card
 from prisar.storage.package import write_wheel
 from prisar.storage.remote import address, uploading
@@ -42,6 +43,7 @@ def _describe(
         kind,
         repo_id=repo_id,
         wheel=write_wheel(folder),
+        bundled_terms={name: load_network(bundled(name), "profile").provenance.terms for name in BUNDLED},
         prompt=format_prompt(replace(profile.observations[0], azimuth_deg=35)),
         counts=[count for each, _ in worlds for count in each.chip_counts.items()],
         simulated=any(each.config.simulated for each, _ in worlds),

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from prisar.core.chip import ChipSet
 from prisar.core.errors import InputError
 from prisar.core.label import Label
@@ -22,12 +24,14 @@ from prisar.inputs import EXAMPLE, Chips, read_chips, read_labels
 from prisar.pipeline import GUIDANCE, STEPS, PriSARPipeline
 from prisar.prior.example import example_chips
 from prisar.prior.projection import check_mesh_fits
+from prisar.sampler import Sampler
 from prisar.saving import INDEX, LORA_WEIGHTS, record_figures, save_lora
 from prisar.storage.atomic import atomic_path
 from prisar.storage.output import check_output, claim_output, publishing
 from prisar.targets.reading import meshes_for, open_mesh
 from prisar.training.generator import Start, train_generator, train_lora
 from prisar.training.loop import Budget
+from prisar.training.recogniser import Framing
 
 CHECKPOINT = "generator.safetensors"
 MAX_CHIPS = 1_000_000
@@ -64,11 +68,20 @@ def generate(
     check_output(out)
     if bool(prompts) == (like is not None):
         raise InputError("Give either prompts, such as 'T72, azimuth 35 degree', or --like CHIPS.")
-    wanted = read_labels(like) if like is not None else [prompts] if isinstance(prompts, str) else prompts
+    wanted = [prompts] if isinstance(prompts, str) else prompts
+    convention: dict[str, Any] = {}
+    if like is not None:
+        wanted, convention = read_labels(like)
     if not 0 < num * len(wanted) <= MAX_CHIPS:
         raise InputError(f"Ask for 1 to {MAX_CHIPS:,} chips, not {num * len(wanted):,}.")
     pipe, surface = open_model(model, lora), open_mesh(mesh) if mesh else None
     labels = [label for label in pipe.check_inputs(wanted, steps, guidance, surface) for _ in range(num)]
+    grid = pipe.sampler_for(labels[0].target).simulator.grid
+    for field, value in convention.items():
+        if value != getattr(grid, field):
+            raise InputError(
+                f"{like} has {field} {value}, but the model has {getattr(grid, field)}. Convert the azimuths."
+            )
     sampling = {"steps": steps, "guidance": guidance}
     job = {"labels": _digest(labels), "model": model_digest(pipe), "mesh": surface and surface.digest(), "seed": seed}
     with claim_output(out, job | sampling), publishing(out, METADATA) as staged:
@@ -103,7 +116,10 @@ def train(
         raise InputError(f"{start_from} has a LoRA attached. Start from its base.")
     surfaces = _meshes(real, meshes, parent)
     start = (Start.of(parent) if parent else Start.simulated()).with_terms(terms)
-    job = _training_job(real, surfaces, budget, seed) | {"start": parent and model_digest(parent), "as_lora": as_lora}
+    job = _training_job(real, surfaces, budget, seed, terms) | {
+        "start": parent and model_digest(parent),
+        "as_lora": as_lora,
+    }
     with claim_output(out, job) as work, publishing(out, LORA_WEIGHTS if as_lora else INDEX) as staged:
         if parent and start_from and as_lora:
             adapter = train_lora(real, surfaces, start, budget, seed, work / CHECKPOINT, public_name(start_from))
@@ -133,8 +149,8 @@ def fill(
     """Train (unless `model` is given), generate the missing azimuths, judge them on `test`, and return the report."""
     out, effort = Path(out), _effort(chips)
     check_output(out)
-    if model and (meshes, minutes, steps) != (None, None, None):
-        raise InputError("--model skips training, so --meshes, --minutes and --steps do nothing. Use `train --from`.")
+    if model and {meshes, minutes, steps, terms} != {None}:
+        raise InputError("--model skips training, so --meshes, --minutes, --steps and --terms do nothing.")
     budget, real = _budget(chips, minutes, steps), _read_posed(chips, options)
     step_deg = effort.step_deg if step_deg is None else step_deg
     recogniser_steps = effort.recogniser_steps if recogniser_steps is None else recogniser_steps
@@ -143,20 +159,19 @@ def fill(
     labels = _labels_to_fill(real, step_deg, per_angle)
     given = open_model(model) if model else None
     if given:
-        sampler = given.sampler_for(given.check_inputs(labels)[0].target)
-        real.check_like(sampler.simulator.grid, sampler.profile.radiometry, "The chips", "the model", conventions=True)
+        _check_model_suits(given.sampler_for(given.check_inputs(labels)[0].target), real)
     surfaces = {} if given else _meshes(real, meshes, None)
 
     tested = example_chips(for_testing=True) if chips == EXAMPLE and test is None else None
     tested = tested if test is None else _read_posed(test, options)
-    seen = {chip.fingerprint for chip in real.chips} | (given.profiles[0].seen if given else set())
+    seen = real.fingerprints | (given.profiles[0].seen if given else set())
     if tested:
         check_test_chips(tested, real)
     if doubt := obstacle(tested, seen) if tested else UNTESTED.reason:
         say(f"The verdict will be unknown. {doubt}")
 
     settings = {"step_deg": step_deg, "per_angle": per_angle, "recogniser_steps": recogniser_steps, "seed": seed}
-    job = _training_job(real, surfaces, budget, seed) | settings
+    job = _training_job(real, surfaces, budget, seed, terms) | settings
     job |= {"model": given and model_digest(given), "test": tested and tested.digest()}
     with claim_output(out, job) as work:
         if not (out / "model").exists():
@@ -205,6 +220,19 @@ def _meshes(chips: ChipSet, folder: str | Path | None, parent: PriSARPipeline | 
     return meshes
 
 
+def _check_model_suits(sampler: Sampler, chips: ChipSet) -> None:
+    """Refuse a model whose chips could not stand beside these."""
+    grid, full_scale = sampler.simulator.grid, sampler.profile.config.full_scale
+    chips.check_like(grid, sampler.profile.radiometry, "The chips", "the model", conventions=True)
+    if np.less(grid.shape, Framing.of(chips).crop_px).any():
+        raise InputError(f"The model draws {grid.range_px} x {grid.cross_range_px} pixels, too few for these chips.")
+    if not 0.5 <= chips.full_scale / full_scale <= 2:
+        raise InputError(
+            f"Bright scatterers reach {chips.full_scale:.3g} in the chips, but {full_scale:.3g} in the model's. "
+            "Leave out --model, or tune it first with `train --from`."
+        )
+
+
 def _labels_to_fill(chips: ChipSet, step_deg: float, per_angle: int) -> list[Label]:
     missing = missing_labels(chips.labels, step_deg)
     if not missing:
@@ -217,9 +245,18 @@ def _labels_to_fill(chips: ChipSet, step_deg: float, per_angle: int) -> list[Lab
     return [label for label in missing for _ in range(per_angle)]
 
 
-def _training_job(chips: ChipSet, meshes: dict[str, Mesh], budget: Budget, seed: int) -> dict[str, Any]:
+def _training_job(
+    chips: ChipSet, meshes: dict[str, Mesh], budget: Budget, seed: int, terms: str | None
+) -> dict[str, Any]:
     digests = [mesh.digest() for mesh in meshes.values()]
-    return {"chips": chips.digest(), "meshes": digests, "steps": budget.steps, "minutes": budget.minutes, "seed": seed}
+    return {
+        "chips": chips.digest(),
+        "meshes": digests,
+        "steps": budget.steps,
+        "minutes": budget.minutes,
+        "seed": seed,
+        "terms": terms,
+    }
 
 
 def _digest(labels: list[Label]) -> str:

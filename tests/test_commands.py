@@ -36,14 +36,23 @@ def test_generate_writes_a_dataset_and_like_repeats_it(run, tmp_path):
     rows = datasets.load_dataset("imagefolder", data_dir=str(tmp_path / "a"), cache_dir=str(tmp_path / "cache"))[
         "train"
     ]
-    assert [(row["target"], row["azimuth_deg"], row["seed"]) for row in rows] == [
-        ("T72", 35, 3),
-        ("T72", 35, 4),
-        ("D7", 5, 5),
-        ("D7", 5, 6),
-    ]
+    assert [(row["target"], row["azimuth_deg"]) for row in rows] == [("T72", 35)] * 2 + [("D7", 5)] * 2
+    assert rows[0]["seed"] == 3
     assert run("generate --like a --seed 3 --out b")[0] == 0
     assert prisar.read_chips(tmp_path / "a").digest() == prisar.read_chips(tmp_path / "b").digest()
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("path,class,heading\na.png,T72,30", "line 2 has no azimuth_deg"),
+        ("path,class,azimuth,azimuth_zero\na.png,T72,30,90", "azimuth_zero_deg 90.0, but the model has 0"),
+    ],
+)
+def test_like_never_guesses_an_azimuth(tmp_path, table, cause):
+    (tmp_path / "a.csv").write_text(table)
+    with pytest.raises(InputError, match=cause):
+        prisar.generate(like=tmp_path / "a.csv", out=tmp_path / "out")
 
 
 def test_prior_in_each_format(run, tmp_path):
@@ -71,11 +80,15 @@ def test_prior_never_imports_torch(tmp_path):
         ("generate T72 --model nowhere --out new", "no model at nowhere"),
         ("generate T72 --mesh gone.obj --out new", "neither a mesh file"),
         ("generate T72 --out given", "not empty"),
+        ("generate T72 --model run/model --out new", "no folder run/model"),
+        ("push given", "prisar push PATH REPO_ID"),
+        ("push . me/name", "is no model, LoRA or folder"),
+        ("train given --as-lora --out new", "needs a base"),
         ("generate --out new", "either prompts"),
         ("fill gone.csv --out new", "no file or folder gone.csv"),
         ("fill given --test gone.csv --out new", "no file or folder gone.csv"),
         ("fill given --test example --out new", "range_spacing_m 0.2, against 0.4"),
-        ("fill given --model mstar --out new", "must agree"),
+        ("fill given --model mstar --out new", "depression 30"),
         ("fill given --step 90 --out new", "No azimuth is missing"),
         ("fill given --out given/metadata.csv", "is a file"),
         ("train given --minutes 0 --out new", "positive number"),
@@ -136,6 +149,10 @@ def test_a_test_chip_that_an_ancestor_saw_voids_the_verdict(few_chips, test_chip
     )
     assert report["verdict"] == "unknown"
     assert "36 of the 36" in report["reason"]
+    assert "also learned from 36 other chips" in report["reason"]
+    dimmer = replace(few_chips, chips=[replace(chip, pixels=chip.pixels // 4) for chip in few_chips.chips])
+    with pytest.raises(InputError, match="Bright scatterers reach 63"):
+        prisar.fill(dimmer, model=tmp_path / "child", out=tmp_path / "other")
 
 
 def test_the_users_orientation_and_units_come_back(few_chips, tmp_path):

@@ -58,6 +58,7 @@ def test_tables_as_people_save_them(chip_folder, few_chips, change):
         ("000001", "000000", "listed twice"),
         ("T72,90.0", "T72,east", "line 5: azimuth_deg is 'east'"),
         ("T72,90.0", "T72,90,5", "more cells"),
+        (",simulated", ',"simulated', "line 2 cannot be read"),
         ("T72,90.0", ",90.0", "no target"),
         ("target", "what", "no header"),
         ("range_spacing_m", "other", "--pixel-spacing"),
@@ -97,8 +98,11 @@ def test_a_fingerprint_survives_cropping(few_chips):
 
 @given(st.sets(st.integers(0, 35), min_size=1), st.floats(-4, 4))
 def test_the_missing_azimuths_are_those_without_a_chip(have, error_deg):
-    labels = [Label(target="a", azimuth_deg=10 * n + error_deg, depression_deg=17 + n / 100) for n in have]
-    assert {label.azimuth_deg for label in missing_labels(labels, 10)} == {10 * n for n in set(range(36)) - have}
+    labels = [
+        Label(target="a", azimuth_deg=10 * n + error_deg, depression_deg=17 + n / 100, resolution_m=1 + n / 1e3)
+        for n in have
+    ]
+    assert [label.azimuth_deg for label in missing_labels(labels, 10)] == [10 * n for n in range(36) if n not in have]
 
 
 def test_real_chips_of_mixed_sizes(real_data):

@@ -46,6 +46,8 @@ def test_seen_or_too_few_test_chips_give_no_verdict(few_chips, test_chips):
     assert obstacle(test_chips, {chip.fingerprint for chip in few_chips.chips}) is None
     assert "1 of the 36" in obstacle(test_chips, {test_chips.chips[3].fingerprint})
     assert "generated" in obstacle(replace(test_chips, chips=[replace(test_chips.chips[0], source="generated")]), set())
+    made_up = replace(few_chips, chips=[replace(few_chips.chips[0], source="generated")])
+    assert "their own generator" in obstacle(test_chips, made_up.fingerprints)
     assert "cover 8 sectors" in obstacle(few_chips, set())
 
 

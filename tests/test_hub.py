@@ -86,10 +86,8 @@ def test_a_dataset_loads_as_its_card_says(hub, tmp_path):
     assert "CC BY-NC" in DatasetCard(card).text
     exec(snippet(card, "python"), names)
     rows = names["chips"]
-    assert [(row["target"], row["seed"], row["source"]) for row in rows] == [
-        ("T72", 7, "generated"),
-        ("D7", 8, "generated"),
-    ]
+    assert [(row["target"], row["source"]) for row in rows] == [("T72", "generated"), ("D7", "generated")]
+    assert rows[0]["seed"] == 7
     np.testing.assert_array_equal(rows[1]["image"], Image.open(folder / "000001.png"))
 
 

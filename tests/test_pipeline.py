@@ -9,6 +9,7 @@ from helpers import PROMPT, draw
 
 import prisar
 from prisar import InputError, Label, PriSARPipeline
+from prisar.core.chip import chip_seed
 from prisar.core.mesh import Mesh
 from prisar.targets.vehicles import VEHICLES
 
@@ -21,8 +22,9 @@ def test_the_seed_decides_the_image(mstar):
 def test_a_chip_does_not_depend_on_its_batch(mstar):
     labels = [Label(target="d7", azimuth_deg=100), Label(target="t-72", azimuth_deg=35)]
     second = list(mstar.generate(labels, seed=4))[1]
-    assert (second.seed, second.label.target, second.label.depression_deg, second.source) == (5, "T72", 17, "generated")
-    np.testing.assert_allclose(second.pixels, draw(mstar, seed=5)[0], atol=1)
+    assert (second.label.target, second.label.depression_deg, second.source) == ("T72", 17, "generated")
+    np.testing.assert_allclose(second.pixels, draw(mstar, seed=second.seed)[0], atol=1)
+    assert not {chip_seed(0, index) for index in range(9999)} & {chip_seed(1, index) for index in range(9999)}
 
 
 def test_the_image_follows_its_prior(mstar):
@@ -65,6 +67,8 @@ def test_it_saves_and_loads_through_diffusers(mstar, tmp_path):
     mstar.save_pretrained(tmp_path)
     loaded = DiffusionPipeline.from_pretrained(tmp_path, trust_remote_code=True)
     np.testing.assert_array_equal(draw(loaded), draw(mstar))
+    stored_in_half = DiffusionPipeline.from_pretrained(prisar.bundled("mstar"), trust_remote_code=True)
+    np.testing.assert_array_equal(draw(stored_in_half), draw(mstar))
     assert not any(str(prisar.bundled("mstar")) in path.read_text() for path in tmp_path.rglob("*.json"))
 
 
@@ -82,6 +86,9 @@ def test_a_newer_or_damaged_model_is_refused(tmp_path):
     folder = shutil.copytree(prisar.bundled("mstar"), tmp_path / "model")
     (folder / "backbone/diffusion_pytorch_model.safetensors").write_bytes(b"half")
     with pytest.raises(InputError, match="damaged"):
+        PriSARPipeline.from_pretrained(folder)
+    (folder / "encoder/config.json").write_text(json.dumps(str(prisar.bundled("mstar") / "encoder")))
+    with pytest.raises(InputError, match="not a JSON object"):
         PriSARPipeline.from_pretrained(folder)
     config = folder / "profile/config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))

@@ -11,7 +11,7 @@ labels = st.builds(
     azimuth_deg=st.none() | st.floats(-720, 720),
     depression_deg=st.none() | st.integers(1, 890).map(lambda tenths: tenths / 10),
     polarization=st.none() | st.sampled_from(["HH", "HV", "VH", "VV"]),
-    band=st.none() | st.sampled_from(["X", "Ku", "Ka", "C", "L"]),
+    band=st.none() | st.sampled_from(["X", "Ku", "Ka", "C", "UHF"]),
     resolution_m=st.none() | st.sampled_from([0.1, 0.3, 3.0]),
 )
 
@@ -55,6 +55,12 @@ def test_spellings(prompt, azimuth_deg):
 def test_unreadable_prompts_name_the_cause(prompt, cause):
     with pytest.raises(InputError, match=cause):
         parse_prompt(prompt)
+
+
+@pytest.mark.parametrize("target", ["HH-60", "Boat 12m", "Truck, flatbed"])
+def test_a_known_target_may_look_like_other_fields(target):
+    label = Label(target=target, azimuth_deg=5, polarization="VV", resolution_m=0.3)
+    assert parse_prompt(format_prompt(label), ["Truck", target]) == label
 
 
 @given(st.text(max_size=60))

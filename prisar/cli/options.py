@@ -12,7 +12,7 @@ Out = Annotated[Path, Option(help="A new or empty folder, or an unfinished run t
 Meshes = Annotated[Path | None, Option(help="A folder with a mesh for each target, named after it.")]
 Minutes = Annotated[float | None, Option(help="Train the generator for this long.")]
 Steps = Annotated[int | None, Option(min=1, help="Train the generator for this many steps.")]
-Seed = Annotated[int, Option(min=0, max=2**32, help="The same seed gives the same result.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 Terms = Annotated[str | None, Option(help="The chips' origin and terms of use, for Hub cards.")]
 
 Spacing = Annotated[str | None, Option(metavar="RANGE[,CROSS]", help="In metres.", rich_help_panel=_FILES)]

@@ -14,6 +14,7 @@ from prisar.core.label import Label
 
 Scale = Literal["amplitude", "power", "db"]
 SPACING_TOLERANCE = 0.02
+UNTRACED = 0  # among fingerprints: whatever chips lay behind some generated ones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,11 @@ class ChipSet:
     def simulated(self) -> bool:
         return any("simulated" in chip.source for chip in self.chips)
 
+    @property
+    def fingerprints(self) -> set[int]:
+        """What a network has seen once it has been trained on the set."""
+        return {UNTRACED if chip.generated else chip.fingerprint for chip in self.chips}
+
     def amplitudes(self, shape: tuple[int, int] | None = None) -> np.ndarray:
         """Standard images (n, H, W) of linear amplitude, cropped about the middle."""
         crops = [central_crop(self.grid.to_standard(chip.pixels), shape or self.grid.shape) for chip in self.chips]
@@ -116,9 +122,14 @@ class ChipSet:
 
 
 class ChipGenerator(Protocol):
-    """Labels in, chips out. Chip `i` is drawn from `seed + i`."""
+    """Labels in, chips out. Chip `i` is drawn from `chip_seed(seed, i)`."""
 
     def generate(self, labels: Sequence[Label], seed: int) -> Iterator[Chip]: ...
+
+
+def chip_seed(seed: int, index: int) -> int:
+    """Golden-ratio steps: with steps of one, the runs of seeds 0 and 1 would share all their chips but one."""
+    return (seed + index * 0x9E3779B9) % 2**32
 
 
 def central_crop(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from prisar.core.errors import InputError
 
 POLARIZATIONS = ("HH", "HV", "VH", "VV")
-DEPRESSION_GROUP_DEG = 1.0
+DEPRESSION_GROUP_DEG = 1.0  # closer than this, two depressions are one
+DEPRESSION_REACH_DEG = 5.0  # how far from a trained one a model goes
+RESOLUTION_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,8 @@ class Label:
             if self.polarization not in POLARIZATIONS:
                 raise InputError(f"The polarization must be HH, HV, VH or VV, not {self.polarization!r}.")
         if self.band is not None:
-            object.__setattr__(self, "band", re.sub(r"(?i)[-_ ]*band$", "", self.band).capitalize())
+            band = re.sub(r"[-_ ]*BAND$", "", self.band.upper())
+            object.__setattr__(self, "band", band.capitalize() if band in ("KU", "KA") else band)
 
     @property
     def angles_deg(self) -> tuple[float, float]:

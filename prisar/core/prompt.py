@@ -1,6 +1,7 @@
 """Prompts to labels and back, in the paper's template."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from prisar.core.errors import InputError
@@ -28,15 +29,19 @@ _FORMS = [
     ("azimuth_deg", rf"{_START}{_NUMBER}{_DEGREES}"),
     ("resolution_m", rf"{_START}{_NUMBER}{_METRES}(?:\s*res(?:olution)?\b)?"),
     ("polarization", rf"\b(?:{_POLARIZATION}{_IS})?([hv]{{2}})\b(?:[-\s]*{_POLARIZATION}\b)?"),
-    ("band", rf"\b{_BANDS}[-\s]?band\b"),
+    ("band", r"\b(\w+)-band\b"),
+    ("band", rf"\b{_BANDS}\s?band\b"),
     ("band", rf"\bband{_IS}{_BANDS}\b"),
 ]
 _FIELD = re.compile("|".join(f"(?P<form{i}>{form})" for i, (_, form) in enumerate(_FORMS)), re.IGNORECASE)
 _PREAMBLE = re.compile(r"\b(?:an? )?sar (?:image|chip)\b(?: of\b)?(?: an?\s)?", re.IGNORECASE)
 
 
-def parse_prompt(prompt: str) -> Label:
-    """Read a prompt in any order and case. What is no other field is the target."""
+def parse_prompt(prompt: str, targets: Iterable[str] = ()) -> Label:
+    """Read a prompt in any order and case. What is no other field is the target.
+
+    One of the known `targets` between commas is taken whole, even if it looks like other fields, as HH-60 does.
+    """
     if len(prompt) > MAX_CHARACTERS:
         raise InputError(f"The prompt has {len(prompt)} characters; the limit is {MAX_CHARACTERS}.")
     fields: dict[str, Any] = {}
@@ -49,9 +54,13 @@ def parse_prompt(prompt: str) -> Label:
         fields[field] = float(value.replace(",", ".")) if field.endswith(("_deg", "_m")) else value
         return ","
 
-    text = _PREAMBLE.sub(",", " ".join(prompt.replace("\N{MINUS SIGN}", "-").split()))
+    text, rest = " ".join(prompt.split()), []
+    for target in sorted(targets, key=len, reverse=True):
+        text, found = re.subn(rf"(?i)(^|,) ?{re.escape(target)} ?(,|$)", ",", text)
+        rest += [target] * found
+    text = _PREAMBLE.sub(",", text.replace("\N{MINUS SIGN}", "-"))
     parts = re.split(r"[,;]", _FIELD.sub(take, text))
-    rest = [part.strip().removesuffix(" at") for part in parts if name_key(part) not in ("", "at")]
+    rest += [part.strip().removesuffix(" at") for part in parts if name_key(part) not in ("", "at")]
     if len(rest) != 1:
         cause = f"only one of {', '.join(map(repr, rest))} can be the target" if rest else "it names no target"
         raise InputError(f"Cannot read the prompt {prompt!r}: {cause}. Write it like {EXAMPLE!r}.")

@@ -1,12 +1,12 @@
 """Which angles a set of chips covers, and which it lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from prisar.core.errors import InputError
-from prisar.core.label import DEPRESSION_GROUP_DEG, Label
+from prisar.core.label import DEPRESSION_GROUP_DEG, RESOLUTION_TOLERANCE, Label
 
 
 def angle_between_deg(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
@@ -14,16 +14,14 @@ def angle_between_deg(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarra
 
 
 def observations(labels: Sequence[Label]) -> dict[Label, list[int]]:
-    """Indices of the labels that differ only in azimuth, largest group first. Close depressions are one."""
-    groups: list[list[float]] = []
-    for depression_deg in sorted(label.angles_deg[1] for label in labels):
-        if not groups or depression_deg - groups[-1][0] > DEPRESSION_GROUP_DEG:
-            groups.append([])
-        groups[-1].append(depression_deg)
-    usual_deg = {value: group[len(group) // 2] for group in groups for value in group}
+    """Indices of the labels that differ only in azimuth, largest group first. Close values count as one."""
+    usual_deg = _medians([label.angles_deg[1] for label in labels], lambda low: low + DEPRESSION_GROUP_DEG)
+    resolutions_m = [label.resolution_m for label in labels if label.resolution_m]
+    usual_m = _medians(resolutions_m, lambda low: low * (1 + RESOLUTION_TOLERANCE))
     found: dict[Label, list[int]] = {}
     for index, label in enumerate(labels):
-        key = replace(label, azimuth_deg=None, depression_deg=usual_deg[label.angles_deg[1]])
+        resolution_m = label.resolution_m and usual_m[label.resolution_m]
+        key = replace(label, azimuth_deg=None, depression_deg=usual_deg[label.angles_deg[1]], resolution_m=resolution_m)
         found.setdefault(key, []).append(index)
     return dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
@@ -38,3 +36,13 @@ def missing_labels(labels: Sequence[Label], step_deg: float) -> list[Label]:
         gaps_deg = angle_between_deg(wanted_deg[:, None], have_deg).min(axis=1)
         missing += [replace(observation, azimuth_deg=float(az)) for az in wanted_deg[gaps_deg >= step_deg / 2]]
     return missing
+
+
+def _medians(values: list[float], reach: Callable[[float], float]) -> dict[float, float]:
+    """Each value's group's median; a group runs from its lowest value to that value's `reach`."""
+    groups: list[list[float]] = []
+    for value in sorted(values):
+        if not groups or value > reach(groups[-1][0]):
+            groups.append([])
+        groups[-1].append(value)
+    return {value: group[len(group) // 2] for group in groups for value in group}

@@ -26,8 +26,16 @@ class ChipOptions:
     azimuth_direction: AzimuthDirection | None = None
 
 
-def read_label_table(source: Path) -> list[Label]:
-    return _labels(_rows(source)[1])
+def read_label_table(source: Path) -> tuple[list[Label], dict[str, Any]]:
+    rows = _rows(source)[1]
+    for row in rows:
+        if "azimuth_deg" not in row.cells:
+            raise InputError(f"{row.where} has no azimuth_deg. Give every row one, under that header.")
+    convention = {
+        "azimuth_zero_deg": _shared_number(rows, "azimuth_zero_deg"),
+        "azimuth_direction": _shared_word(rows, "azimuth_direction"),
+    }
+    return _labels(rows), {name: value for name, value in convention.items() if value is not None}
 
 
 def read_chip_files(source: Path, options: ChipOptions, within: Path | None = None) -> ChipSet:

@@ -4,7 +4,9 @@ import csv
 import io
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from prisar.core.errors import InputError
@@ -53,17 +55,26 @@ def read_table(path: Path) -> list[Row]:
     """The rows under the first line that names a file column and a target column."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            lines = [(f"{path}, line {reader.line_num}", [cell.strip() for cell in cells]) for cells in reader]
-            for start, (where, header) in enumerate(lines[:50]):
-                columns = _columns(where, header)
-                if {"file_name", "target"} <= columns.keys():
-                    body = [line for line in lines[start + 1 :] if any(line[1]) and line[1] != header]
-                    return [_row(*line, columns, len(header)) for line in body]
-    except (UnicodeDecodeError, csv.Error) as error:
+    except UnicodeDecodeError as error:
         raise InputError(f"{path} is not a table in UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    for delimiter in ",;\t|":
+        for start, (where, header) in enumerate(islice(_lines(path, text, delimiter, strict=False), 50)):
+            columns = _columns(where, header)
+            if {"file_name", "target"} <= columns.keys():
+                body = islice(_lines(path, text, delimiter, strict=True), start + 1, None)
+                return [_row(*line, columns, len(header)) for line in body if any(line[1]) and line[1] != header]
     raise InputError(f"{path} has no header with a file_name (or path) column and a target (or class) column.")
+
+
+def _lines(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[tuple[str, list[str]]]:
+    """Unless `strict`, a stray quote swallows the lines after it."""
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+    try:
+        for cells in reader:
+            yield f"{path}, line {line}", [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line} cannot be read ({error}). Look for a stray quote.") from error
 
 
 def _columns(where: str, header: list[str]) -> dict[str, int]:

@@ -1,12 +1,12 @@
 """Did the generated chips make a recogniser better than classical augmentation does?"""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from prisar.core.chip import ChipSet
+from prisar.core.chip import UNTRACED, ChipSet
 from prisar.core.errors import InputError
 from prisar.core.label import find_name
 from prisar.evaluation.intervals import Interval, accuracy_interval, gain_interval
@@ -48,6 +48,8 @@ def obstacle(test: ChipSet, seen: set[int]) -> str | None:
         return (
             f"{leaked} of the {len(test)} test chips were trained on, by this model, an earlier one or the recogniser."
         )
+    if UNTRACED in seen:
+        return "Generated chips were trained on, and their own generator may have seen the test chips."
     if any(chip.generated for chip in test.chips):
         return "Some test chips are generated ones, which say nothing of real data."
     if len(test.targets) < 2:
@@ -87,7 +89,11 @@ def judge(
             checkpoint=work and work / f"{arm}-{repeat}.safetensors",
         )
         correct[arm][repeat] = recognise(model, framing, asked)[0] == asked.classes.numpy()
-    return decide(correct, _clusters(test), obstacle(test, seen))
+    judgement = decide(correct, _clusters(test), obstacle(test, seen))
+    if others := len(seen - train.fingerprints):
+        more = f" The generator had also learned from {others:,} other chips, which the recognisers never got."
+        return replace(judgement, reason=judgement.reason + more)
+    return judgement
 
 
 def decide(correct: dict[str, np.ndarray], clusters: np.ndarray, unknown_because: str | None) -> Judgement:

@@ -62,6 +62,8 @@ class CompactBackbone(ModelMixin, ConfigMixin, PeftAdapterMixin):
         clutter_width: int = 16,
     ) -> None:
         super().__init__()
+        if len(widths) != 3 or max(*down_blocks, *up_blocks) > 16:
+            raise ValueError("The compact backbone has three levels, of at most 16 blocks each.")
 
         def stages(counts: Sequence[int]) -> Any:
             return nn.ModuleList(

@@ -69,6 +69,8 @@ class PointEncoder(ModelMixin, ConfigMixin):
         patch_size: int = 64,
     ) -> None:
         super().__init__()
+        if not 0 < patch_size <= 1024:
+            raise ValueError(f"A patch holds 1 to 1024 points, not {patch_size}.")
         self.embed = nn.Sequential(nn.Linear(6, width), nn.GELU(), nn.Linear(width, width))
         self.fine = nn.ModuleList(PatchBlock(width, curve, patch_size) for curve in CURVES[:1])
         self.pool = nn.Linear(width, vector_size)

@@ -45,8 +45,11 @@ def locate(source: str | Path, kind: str, **options: Any) -> Path:
         return Path(source)
     if not isinstance(source, str) or not HUB_ID.fullmatch(source):
         raise InputError(f"There is no {kind} at {source}. Give its folder, or a Hub id such as owner/name.")
-    with explained(source):
-        return Path(snapshot_download(source, allow_patterns=DATA_FILES, **options))
+    try:
+        with explained(source):
+            return Path(snapshot_download(source, allow_patterns=DATA_FILES, **options))
+    except InputError as error:
+        raise InputError(f"There is no folder {source}, so it was taken for a Hub id. {error}") from error
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from torch import nn
 
 from prisar.adapter import Adapter, add_lora
 from prisar.core.chip import ChipSet
+from prisar.core.label import DEPRESSION_REACH_DEG
 from prisar.core.mesh import Mesh
 from prisar.core.progress import say
 from prisar.models.compact import CompactBackbone
@@ -113,4 +114,6 @@ def _calibrate(chips: ChipSet, amplitudes: np.ndarray, meshes: dict[str, Mesh]) 
             f"{target}: {len(own)} chips; the mesh sits {offset.range_m:+z.2f} m in range, "
             f"{offset.cross_range_m:+z.2f} m across and {offset.forward_m:+z.2f} m forward"
         )
-    return Simulator.build(placements, grid, PriorSettings(), min(label.angles_deg[1] for label in labels))
+    # Shadows are longest at the lowest depression that the model will be asked for.
+    lowest_deg = min(label.angles_deg[1] for label in labels)
+    return Simulator.build(placements, grid, PriorSettings(), max(lowest_deg - DEPRESSION_REACH_DEG, lowest_deg / 2))

@@ -5,8 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from prisar.core.label import Label
-from prisar.profile import DEPRESSION_REACH_DEG
+from prisar.core.label import DEPRESSION_REACH_DEG, Label
 from prisar.web.visitor import Visitor
 
 UNKNOWN = "unknown"

@@ -26,7 +26,7 @@ class GenerateTab:
         self.served, self.public = served, public
         first = Visitor(served)
         label = _first_label(first)
-        self.visitor = gr.State(first, time_to_live=3600)
+        self.visitor = gr.State(first)
         with gr.Group():
             self.widgets = Builder(first, label).widgets
         with gr.Row(equal_height=True):
@@ -228,8 +228,11 @@ def _sweep(visitor: Visitor, prompt: str, step_deg: int, seed: int, steps: int, 
 
 def _use_mesh(visitor: Visitor, path: str | None, *frame: Any) -> Visitor:
     units, up, nose = (None if value == AUTOMATIC else value for value in frame)
-    with shown_errors():
+    try:
         return visitor.with_mesh(path, MeshOptions(units=units, up=up, nose=nose))
+    except InputError as error:  # the file stays for another try, but an earlier mesh must not stand in for it
+        gr.Warning(as_html(error), title="The mesh is not in use", duration=20)
+        return replace(visitor, mesh=None)
 
 
 def _one_png(visitor: Visitor, prompt: str, seed: int) -> str:

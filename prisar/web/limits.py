@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_COUNT, MAX_STEPS, MAX_GUIDANCE, MAX_SEED = 16, 30, 6.0, 2**32
+MAX_COUNT, MAX_STEPS, MAX_GUIDANCE, MAX_SEED = 16, 30, 6.0, 2**32 - 1
 SWEEP_STEPS_DEG = (30, 15, 10, 5)
 MAX_MESH_BYTES, MAX_MESH_FACES = 20_000_000, 200_000
 MAX_REPO_BYTES = 20_000_000

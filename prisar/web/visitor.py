@@ -73,7 +73,7 @@ class Visitor:
     def prior(self, label: Label) -> Image.Image:
         simulator = self.pipe.sampler_for(label.target).simulator
         prior = simulator(simulator.place(label.target, self.mesh), simulator.grid.view(label))
-        return annotate(prior_picture(prior.stored_as(simulator.grid)), simulator.grid, _caption(label))
+        return annotate(prior_picture(prior.stored_as(simulator.grid)), simulator.grid, self._caption(label))
 
     def scene(self, label: Label) -> Path:
         simulator = self.pipe.sampler_for(label.target).simulator
@@ -92,7 +92,7 @@ class Visitor:
         full_scale, amplitudes = self._full_scale(chips), chips.grid.to_stored(chips.amplitudes())
         suffix = ", simulated" if chips.simulated else ""
         return [
-            annotate(grey_picture(amplitude, full_scale), chips.grid, _caption(label) + suffix)
+            annotate(grey_picture(amplitude, full_scale), chips.grid, self._caption(label) + suffix)
             for amplitude, label in zip(amplitudes, chips.labels, strict=True)
         ]
 
@@ -133,6 +133,6 @@ class Visitor:
     def _full_scale(self, chips: ChipSet) -> float:
         return self.pipe.sampler_for(chips.targets[0]).profile.config.full_scale
 
-
-def _caption(label: Label) -> str:
-    return f"{label.target}, azimuth {label.azimuth_deg:g}°, depression {label.depression_deg:g}°"
+    def _caption(self, label: Label) -> str:
+        shown = f"Your mesh as {label.target}" if self.mesh else label.target
+        return f"{shown}, azimuth {label.azimuth_deg:g}°, depression {label.depression_deg:g}°"
