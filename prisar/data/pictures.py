@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from prisar.core.cloud import Prior
 
 BOUNCE_COLOURS = np.array([[70, 130, 255], [255, 220, 50], [255, 60, 50]])  # as in the paper's Figure 5
+CAPTION_PX = 120  # narrower chips are enlarged to fit their captions
 RANGE_DB, PEAK_PIXELS = 30, 30
 
 
@@ -18,11 +19,14 @@ def grey_picture(amplitude: np.ndarray, full_scale: float) -> Image.Image:
 
 def contact_sheet(rows: Sequence[tuple[Sequence[str], Sequence[np.ndarray]]], full_scale: float) -> Image.Image:
     """Rows of captions and of amplitude images of one size."""
-    height, width = np.add(rows[0][1][0].shape, 2).tolist()
+    zoom = -(-CAPTION_PX // rows[0][1][0].shape[1])
+    height, width = (zoom * side + 2 for side in rows[0][1][0].shape)
     sheet = Image.new("L", (width * max(len(images) for _, images in rows) - 2, height * len(rows) - 2))
     for row, (captions, images) in enumerate(rows):
         for column, (caption, amplitude) in enumerate(zip(captions, images, strict=True)):
-            sheet.paste(grey_picture(amplitude, full_scale), (column * width, row * height))
+            sheet.paste(
+                grey_picture(amplitude.repeat(zoom, 0).repeat(zoom, 1), full_scale), (column * width, row * height)
+            )
             ImageDraw.Draw(sheet).text(
                 (column * width + 3, row * height + 2), caption, 255, stroke_width=2, stroke_fill=0
             )
