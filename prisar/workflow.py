@@ -162,8 +162,11 @@ def fill(
         _check_model_suits(given.sampler_for(given.check_inputs(labels)[0].target), real)
     surfaces = {} if given else _meshes(real, meshes, None)
 
-    tested = example_chips(for_testing=True) if chips == EXAMPLE and test is None else None
-    tested = tested if test is None else _read_posed(test, options)
+    tested: ChipSet | None = None
+    if test is not None:
+        tested = _read_posed(test, options)
+    elif chips == EXAMPLE:
+        tested = example_chips(for_testing=True)
     seen = real.fingerprints | (given.profiles[0].seen if given else set())
     if tested:
         check_test_chips(tested, real)
@@ -175,8 +178,9 @@ def fill(
     job |= {"model": given and model_digest(given), "test": tested and tested.digest()}
     with claim_output(out, job) as work:
         if not (out / "model").exists():
-            start = Start.simulated().with_terms(terms)
-            pipe = given or train_generator(real, surfaces, start, budget, seed, work / CHECKPOINT)
+            pipe = given or train_generator(
+                real, surfaces, Start.simulated().with_terms(terms), budget, seed, work / CHECKPOINT
+            )
             with atomic_path(out / "model") as partial:
                 pipe.save_pretrained(partial)
         if not (out / "chips").exists():

@@ -95,6 +95,10 @@ class ImageGrid:
         """How much level ground (2,) a pixel covers in range and cross-range."""
         return self.spacing_m / [np.cos(np.radians(depression_deg)) if self.plane == "slant" else 1.0, 1.0]
 
+    def ground_aspect(self, depression_deg: float) -> float:
+        """A pixel's length in range over its width, on the ground."""
+        return float(np.divide(*self.ground_spacing_m(depression_deg)))
+
     def pivot_px(self, offset: Offset) -> np.ndarray:
         """Row and column (2,) about which the target turns."""
         return (np.array(self.shape) - 1) / 2 + np.array([-offset.range_m, offset.cross_range_m]) / self.spacing_m

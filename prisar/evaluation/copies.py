@@ -7,8 +7,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from prisar.core.chip import ChipSet
-from prisar.prior.window import Window
-from prisar.training.augmentation import Distortion, distort
+from prisar.training.augmentation import Distortion, distort_middle
 
 SIZE_PX = 64
 TURNS_DEG = np.arange(-15, 15.1, 1.5)
@@ -36,10 +35,9 @@ def copy_scores(chips: ChipSet, train: ChipSet) -> np.ndarray:
 
 
 def _moved(images: Tensor, shape: list[int], mirror: float, turn_deg: float) -> Tensor:
-    ones, (height, width) = torch.ones(len(images)), images.shape[-2:]
+    ones = torch.ones(len(images))
     distortion = Distortion(mirror * ones, turn_deg * ones, torch.zeros(len(images), 2), 0 * ones)
-    window = Window(height // 2 - shape[0] // 2, width // 2 - shape[1] // 2, *shape)
-    return distort(images, distortion, window, ones[:, None] * torch.tensor([height - 1, width - 1]) / 2, ones)
+    return distort_middle(images, distortion, shape, ones)
 
 
 def _detail(amplitude: Tensor) -> Tensor:

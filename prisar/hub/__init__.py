@@ -1,1 +1,1 @@
-"""Models by name."""
+"""Opening models by name, and pushing to the Hub."""

@@ -8,9 +8,9 @@ from prisar.data.coverage import observations
 from prisar.data.reading import ChipOptions, read_chip_files
 from prisar.data.writing import METADATA, read_provenance, write_chips
 from prisar.hub.models import open_model
-from prisar.saving import INDEX, LORA_WEIGHTS, load_lora
+from prisar.saving import INDEX, LORA_WEIGHTS, load_lora, load_network
 from prisar.sharing import push_lora, push_model
-from prisar.storage.bundled import BUNDLED
+from prisar.storage.bundled import BUNDLED, bundled
 from prisar.storage.cards import write_card
 from prisar.storage.package import licence, package_files, requirements
 from prisar.storage.remote import address, uploading
@@ -40,7 +40,7 @@ def push_space(repo_id: str, *, public: bool = False, token: str | None = None) 
         (folder / "app.py").write_text(APP)
         (folder / "LICENSE").write_text(licence())
         (folder / "requirements.txt").write_text("\n".join(requirements()) + "\n")
-        models = {name: open_model(name).profile for name in BUNDLED}
+        models = {name: load_network(bundled(name), "profile") for name in BUNDLED}
         write_card(folder, "space", repo_id=repo_id, gradio_version=gradio_version, models=models)
     return address(repo_id, "space")
 

@@ -30,7 +30,7 @@ class PriorSettings:
     probe_m: float = 0.1  # stands in for tau_area, which depends on how finely a mesh is divided
     diffuse_share: float = 0.3
     ground_reflectance: float = 0.25
-    rays_per_pixel: float = 2.0  # on level ground
+    rays_per_pixel: float = 2.0  # in cross-range; in range, at least one falls on each pixel of ground
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_bounces <= 10:

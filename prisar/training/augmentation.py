@@ -1,5 +1,6 @@
 """The classical augmentation that generators and recognisers share. It works on standard amplitude images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,3 +71,13 @@ def distort(
     where = torch.stack([columns * (2 / (width - 1)) - 1, rows * (2 / (height - 1)) - 1], dim=-1)
     warped = F.grid_sample(amplitude, where, mode, "reflection", align_corners=True)
     return warped.clamp(min=0) * distortion.log_gain.exp().view(-1, 1, 1, 1)
+
+
+def distort_middle(
+    amplitude: Tensor, distortion: Distortion, shape: Sequence[int], aspect: Tensor, mode: str = "bicubic"
+) -> Tensor:
+    """The central crop of `shape` after a distortion about the images' middle."""
+    (height, width), (rows, columns) = amplitude.shape[-2:], shape
+    window = Window(height // 2 - rows // 2, width // 2 - columns // 2, rows, columns)
+    middle_px = torch.tensor([(height - 1) / 2, (width - 1) / 2]).expand(len(amplitude), 2)
+    return distort(amplitude, distortion, window, middle_px, aspect, mode)

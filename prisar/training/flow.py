@@ -40,7 +40,7 @@ class FlowObjective:
         self.pivots_px = torch.tensor(
             np.array([grid.pivot_px(placements[x.target].offset) for x in self.labels])
         ).float()
-        self.aspects = torch.tensor([np.divide(*grid.ground_spacing_m(x.depression_deg)) for x in self.views]).float()
+        self.aspects = torch.tensor([grid.ground_aspect(view.depression_deg) for view in self.views])
 
     def __call__(self) -> Tensor:
         chosen = torch.randint(len(self.labels), (BATCH,))

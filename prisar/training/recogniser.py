@@ -13,8 +13,7 @@ from torch import Tensor
 from prisar.core.chip import ChipSet, central_crop
 from prisar.core.label import name_key
 from prisar.models.recogniser import Recogniser, azimuth_features, azimuth_from
-from prisar.prior.window import Window
-from prisar.training.augmentation import Augmentation, distort
+from prisar.training.augmentation import Augmentation, distort_middle
 from prisar.training.loop import Budget, best_device, optimise, seeded
 
 BATCH = 64
@@ -57,7 +56,7 @@ class Framing:
             torch.from_numpy(chips.amplitudes((rows, columns)))[:, None].div_(self.full_scale),
             torch.tensor([self.targets.index(name_key(label.target)) for label in chips.labels]),
             torch.tensor([view.azimuth_deg for view in views]),
-            torch.tensor([np.divide(*grid.ground_spacing_m(view.depression_deg)) for view in views]).float(),
+            torch.tensor([grid.ground_aspect(view.depression_deg) for view in views]),
         )
 
 
@@ -111,11 +110,10 @@ def _draw(
     examples: Examples, count: int, framing: Framing, augmentation: Augmentation
 ) -> tuple[Tensor, Tensor, Tensor]:
     chosen, distortion = torch.randint(len(examples.classes), (count,)), augmentation.draw(count)
-    (height, width), (rows, columns) = examples.amplitudes.shape[-2:], framing.crop_px
-    window = Window(height // 2 - rows // 2, width // 2 - columns // 2, rows, columns)
-    middle_px = torch.tensor([(height - 1) / 2, (width - 1) / 2]).expand(count, 2)
     # Nearest pixels keep the speckle sharp, and do as well as interpolating.
-    images = distort(examples.amplitudes[chosen], distortion, window, middle_px, examples.aspects[chosen], "nearest")
+    images = distort_middle(
+        examples.amplitudes[chosen], distortion, framing.crop_px, examples.aspects[chosen], "nearest"
+    )
     return (
         augmentation.roughen(images),
         examples.classes[chosen],

@@ -12,17 +12,18 @@ UNKNOWN = "unknown"
 CHOICES = {"band": "Band", "resolution_m": "Resolution (m)", "polarization": "Polarization"}
 
 
-class Builder:
-    def __init__(self, visitor: Visitor, label: Label) -> None:
-        target, *choices, azimuth, depression = settings_for(visitor, label)
-        with gr.Row():
-            self.widgets: list[Any] = [
-                gr.Dropdown(label=title, filterable=False, min_width=130, **settings)
-                for title, settings in zip(["Target", *CHOICES.values()], [target, *choices], strict=True)
-            ]
-        with gr.Row():
-            self.widgets.append(gr.Slider(0, 360, step=1, label="Azimuth (°)", scale=3, **azimuth))
-            self.widgets.append(gr.Slider(step=0.5, label="Depression (°)", scale=1, min_width=260, **depression))
+def lay_out_builder(visitor: Visitor, label: Label) -> list[Any]:
+    """The widgets, in the order of `settings_for`."""
+    *choices, azimuth, depression = settings_for(visitor, label)
+    with gr.Row():
+        widgets: list[Any] = [
+            gr.Dropdown(label=title, filterable=False, min_width=130, **settings)
+            for title, settings in zip(["Target", *CHOICES.values()], choices, strict=True)
+        ]
+    with gr.Row():
+        widgets.append(gr.Slider(0, 360, step=1, label="Azimuth (°)", scale=3, **azimuth))
+        widgets.append(gr.Slider(step=0.5, label="Depression (°)", scale=1, min_width=260, **depression))
+    return widgets
 
 
 def settings_for(visitor: Visitor, label: Label) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from prisar.core.prompt import MAX_CHARACTERS, format_prompt
 from prisar.pipeline import GUIDANCE, STEPS, PriSARPipeline
 from prisar.targets.reading import Axis, MeshOptions, Units
 from prisar.web import limits
-from prisar.web.builder import Builder, label_from, settings_for
+from prisar.web.builder import label_from, lay_out_builder, settings_for
 from prisar.web.events import HEAVY, LIGHT, LIVE, PUBLIC, as_html, shown_errors
 from prisar.web.visitor import MESH_TYPES, Visitor
 
@@ -28,7 +28,7 @@ class GenerateTab:
         label = _first_label(first)
         self.visitor = gr.State(first)
         with gr.Group():
-            self.widgets = Builder(first, label).widgets
+            self.widgets = lay_out_builder(first, label)
         with gr.Row(equal_height=True):
             self.prompt = gr.Textbox(
                 format_prompt(label),
